@@ -1,0 +1,1 @@
+from .datasets import load_data as load_data

@@ -1,0 +1,90 @@
+"""How the package compiles its kernels, and the elementary functions that vectorise in them.
+
+A call to libm stops LLVM from vectorising a loop, so `log` and `exp` are written out here. Both
+are good to a few units in the last place.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
+
+# Infinities and NaN keep their meaning: only the order of sums and products is left to LLVM.
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "nsz"},
+}
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that may allocate arrays."""
+    return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def lean[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that allocates nothing, and so needs no reference counting."""
+    return cast(F, numba.njit(**_OPTIONS, _nrt=False)(function))
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Compile a `lean` function into its callers: passing a tuple of arrays copies every field."""
+    return cast(F, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
+
+
+def higher_order[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that takes a kernel as an argument. Only inlined can it be cached."""
+    return cast(F, numba.njit(inline="always")(function))
+
+
+@numba.njit(**{**_OPTIONS, "fastmath": {"contract", "nsz", "reassoc"}}, _nrt=False)
+def dot(left: Floats, right: Floats) -> float:
+    """The inner product of two vectors, summed in whatever order vectorises."""
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+LOG_2 = 0.6931471805599453
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ROUNDER = 1.5 * 2.0**52
+
+
+@inlined
+def log(x: float) -> float:
+    """The logarithm of a positive, normal number, from the series of atanh."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - _SQRT_HALF_BITS) >> 52
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    r2 = ratio * ratio
+    r4 = r2 * r2
+    r8 = r4 * r4
+    low = (2 / 3 + r2 * (2 / 5)) + r4 * (2 / 7 + r2 * (2 / 9))
+    high = (2 / 11 + r2 * (2 / 13)) + r4 * (2 / 15 + r2 * (2 / 17)) + r8 * (2 / 19)
+    return np.int32(exponent) * LOG_2 + ratio * (2.0 + r2 * (low + r8 * high))
+
+
+@inlined
+def exp(x: float) -> float:
+    """The exponential, from Taylor's series. It is 0 below -700, and saturates above 700."""
+    bounded = min(max(x, -700.0), 700.0)
+    shifted = bounded * (1 / LOG_2) + _ROUNDER
+    exponent = shifted - _ROUNDER
+    r = (bounded - exponent * 0.6931471803691238) - exponent * 1.9082149292705877e-10
+    r2 = r * r
+    r4 = r2 * r2
+    low = (1.0 + r) + r2 * (1 / 2 + r * (1 / 6))
+    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
+    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
+    series = low + r4 * (middle + r4 * (high + r4 * (1 / 479001600)))
+    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+    return series * power if x > -700.0 else 0.0
