@@ -29,7 +29,7 @@ def load_data(name: str) -> pd.DataFrame:
         raise ValueError(
             f"There is no example data named {name!r}. Choose from {', '.join(files)}."
         )
-    data = pd.read_csv(files[name], float_precision="round_trip")
+    data = pd.read_csv(files[name])
     if "date" in data:
         data["date"] = pd.to_datetime(data["date"])
     return data
