@@ -38,7 +38,7 @@ def test_seatbelt_law_starts_in_month_170():
 def test_panels_have_every_region_on_every_date(name, region):
     wide = bvs.load_data(name).pivot(index="date", columns=region)
     assert wide.notna().all(axis=None)
-    assert pd.infer_freq(wide.index) in {"MS", "D"}
+    assert wide.shape[1] == {"texas": 26, "flights": 25}[name]
 
 
 def test_unknown_name_lists_the_choices():
