@@ -1,0 +1,63 @@
+"""Timing, checking an answer, and printing the figures."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Timed[T](NamedTuple):
+    """What a call returned, and the seconds that it took."""
+
+    value: T
+    seconds: float
+
+
+def timed[T](work: Callable[..., T], *arguments: Any, **keywords: Any) -> Timed[T]:
+    """Time one call by the wall clock."""
+    start = time.perf_counter()
+    value = work(*arguments, **keywords)
+    return Timed(value, time.perf_counter() - start)
+
+
+def median_seconds(runs: Iterable[Timed[Any]]) -> float:
+    """Return the median time of several runs."""
+    return median(run.seconds for run in runs)
+
+
+def worst_ess(draws: np.ndarray) -> float:
+    """Return the least effective sample size of the means of (chain, draw, quantity) draws.
+
+    A quantity that never moves says nothing about mixing, and is passed over.
+    """
+    from arviz_stats.base import array_stats
+
+    moving = draws[..., draws.std(axis=(0, 1)) > 0].astype(float)
+    return float(array_stats.ess(moving, chain_axis=0, draw_axis=1, method="mean").min())
+
+
+def check_close(what: str, found: Any, expected: Any, tolerance: float) -> float:
+    """Return the largest difference, or stop: the speed of a wrong answer is worth nothing."""
+    difference = float(np.abs(np.asarray(found) - np.asarray(expected)).max())
+    if not difference <= tolerance:
+        raise SystemExit(f"Wrong answer: {what} is off by {difference:.3g}, over {tolerance:g}.")
+    return difference
+
+
+def print_table(title: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Print rows of figures as a Markdown table."""
+    rows = list(rows)
+    cells = [list(rows[0]), *([_figure(value) for value in row.values()] for row in rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    print(f"\n{title}\n")
+    for line in cells:
+        print(f"| {' | '.join(map(str.ljust, line, widths))} |", flush=True)
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -1,0 +1,111 @@
+"""Turn cells of text into numbers, in either convention of writing them."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+#: pandas' own list has "None" too, which is an answer on many scales.
+MISSING = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
+
+MARKS = {"point": ".", "comma": ","}
+
+_SPACES = " \u00a0\u202f'’"
+_GROUP_MARKS = {"point": "," + _SPACES, "comma": "." + _SPACES}
+
+
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    mark = re.escape(MARKS[decimal])
+    whole = rf"[1-9]\d{{0,2}}(?:[{_GROUP_MARKS[decimal]}]\d{{3}})+|\d+"
+    digits = rf"(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?"
+    return re.compile(
+        rf"(?P<sign>[-−+]?)(?P<currency>[$€£¥]?)\s?(?P<digits>{digits})"
+        r"(?P<unit>\s?[%$€£¥]|\s[^\W\d]\S*)?"
+    )
+
+
+_NUMBER = {decimal: _number_pattern(decimal) for decimal in MARKS}
+_TO_PYTHON = {
+    decimal: str.maketrans(MARKS[decimal], ".", _GROUP_MARKS[decimal]) for decimal in MARKS
+}
+
+
+def clean_text(cell: str) -> str:
+    """Remove the differences that nobody sees: outer spaces, and how accents are stored."""
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def find_decimal(cells: Iterable[str], *, presume_point: bool) -> str:
+    """Tell from the cells whether the decimal mark is a point or a comma.
+
+    ``12,5`` and ``1,234.5`` can be read in one way only, and settle it. ``1,234`` cannot, and nor
+    can ``1.234``, unless `presume_point` says that the file's format favours a point.
+    """
+    evidence = dict.fromkeys(MARKS, 0)
+    doubtful = None
+    for cell in map(str.strip, cells):
+        if "," in cell or "." in cell:
+            readings = [decimal for decimal in MARKS if _NUMBER[decimal].fullmatch(cell)]
+            if len(readings) == 1:
+                evidence[readings[0]] += 1
+            elif readings and ("," in cell or not presume_point):
+                doubtful = cell
+    if doubtful and evidence["point"] == evidence["comma"]:
+        raise ValueError(
+            f"The mark in {doubtful!r} could set off decimals or thousands. "
+            "Say which mark is the decimal one with --decimal point or --decimal comma."
+        )
+    return max(evidence, key=evidence.__getitem__)
+
+
+def convert_cells(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
+    """Clean the text columns, and make numbers of those that hold nothing else."""
+    if table.empty:
+        return table
+    table = table.infer_objects()
+    for name in table.select_dtypes(["object", "string"]):
+        table[name] = _convert_column(table[name], decimal)
+    # An empty line makes floats of every column, and levels would then print as 1.0, 2.0.
+    floats = table.select_dtypes("float")
+    for name in floats.columns[floats.iloc[0] == floats.iloc[0].round()]:
+        values = floats[name].to_numpy()
+        if np.all((values == np.round(values)) & (np.abs(values) < 2**53)):
+            table[name] = values.astype(np.int64)
+    return table
+
+
+def _convert_column(column: pd.Series, decimal: str) -> pd.Series:
+    codes, distinct = pd.factorize(column)
+    cells = [clean_text(cell) if isinstance(cell, str) else cell for cell in distinct.tolist()]
+    parsed = [_parse_cell(cell, decimal) for cell in cells]
+    units = {unit for _, unit in parsed} - {""}
+    if len(units) == 1 and not any(isinstance(value, str) for value, _ in parsed):
+        message = f"Column {column.name!r} is read as numbers, without its unit {units.pop()!r}."
+        warnings.warn(message, stacklevel=2)
+    else:
+        parsed = [
+            (cell if unit else value, "") for cell, (value, unit) in zip(cells, parsed, strict=True)
+        ]
+    values = [value for value, _ in parsed]
+    if any(isinstance(value, str) for value in values):
+        # Numbers among words stay text, in plain notation, for the model to judge if it uses them.
+        values = [f"{v:.15g}" if isinstance(v, float) and not np.isnan(v) else v for v in values]
+        return pd.Series(pd.array(values, dtype="str").take(codes, allow_fill=True), column.index)
+    return pd.Series(values).reindex(codes).set_axis(column.index)
+
+
+def _parse_cell(cell: object, decimal: str) -> tuple[object, str]:
+    """Return a cell's value, which is the cell itself if it spells no number, and its unit."""
+    if not isinstance(cell, str):
+        return cell, ""
+    if cell in MISSING:
+        return np.nan, ""
+    number = _NUMBER[decimal].fullmatch(cell)
+    if number is None:
+        return cell, ""
+    size = float(number["digits"].translate(_TO_PYTHON[decimal]))
+    unit = number["currency"] + (number["unit"] or "").strip()
+    return -size if number["sign"] in {"-", "−"} else size, unit

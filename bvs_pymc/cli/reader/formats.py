@@ -1,0 +1,86 @@
+"""Choose a reader by the file's extension."""
+
+import csv
+import struct
+from pathlib import Path
+
+import pandas as pd
+
+from .cells import convert_cells, find_decimal
+from .delimited import read_delimited
+from .layout import ROW_NAMES, TOP_ROWS, find_header, name_columns, refuse_totals
+from .options import FileOptions
+
+
+def read_table(path: Path, options: FileOptions) -> pd.DataFrame:
+    """Read a CSV, Parquet, Stata or spreadsheet file, without its row names.
+
+    Rows are labelled by their line in the file, so that a later error can point to one. Stata's
+    value labels become ordered categories.
+    """
+    return read_with_row_names(path, options).drop(columns=ROW_NAMES, errors="ignore")
+
+
+def read_with_row_names(path: Path, options: FileOptions) -> pd.DataFrame:
+    """Read a file, keeping any row names as the column `ROW_NAMES`."""
+    if not path.is_file():
+        raise ValueError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+    try:
+        table = _READERS.get(path.suffix.lower(), read_delimited)(path, options)
+        if table.empty:
+            raise ValueError("There are no rows of data.")
+        refuse_totals(table)
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {options.encoding} text. Name its encoding, as in --encoding cp1252 "
+            "(Excel's CSV in western locales) or --encoding utf-16."
+        ) from None
+    except (ValueError, LookupError, csv.Error, struct.error) as error:
+        raise ValueError(f"{path}: {error}") from error
+    return table
+
+
+def _read_parquet(path: Path, _: FileOptions) -> pd.DataFrame:
+    table = pd.read_parquet(path)
+    table = table.reset_index(names=[name or ROW_NAMES for name in table.index.names])
+    return table.set_axis(range(1, len(table) + 1)).rename(columns=str)
+
+
+def _read_stata(path: Path, _: FileOptions) -> pd.DataFrame:
+    table = pd.read_stata(path)
+    # Where only some values have labels, the rest stay numbers.
+    for name in table.select_dtypes("category"):
+        table[name] = table[name].cat.rename_categories(
+            lambda level: level if isinstance(level, str) else f"{level:.15g}"
+        )
+    return table.set_axis(range(1, len(table) + 1))
+
+
+def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
+    from python_calamine import CalamineError
+
+    try:
+        cells = pd.read_excel(
+            path,
+            sheet_name=options.sheet or 0,
+            engine="calamine",
+            header=None,
+            dtype=object,
+            na_values=[""],
+            keep_default_na=False,
+        )
+    except CalamineError as error:
+        raise ValueError(f"This is no readable workbook ({error}).") from error
+    cells.index += 1
+    top = cells.head(TOP_ROWS + (options.header_row or 0)).fillna("").map(str).to_numpy().tolist()
+    start = find_header(top, options.header_row) + 1
+    table = name_columns(cells.iloc[start:], top[start - 1])
+    texts = (cell for cell in table.to_numpy().flat if isinstance(cell, str))
+    return convert_cells(table, options.decimal or find_decimal(texts, presume_point=False))
+
+
+_READERS = {
+    **dict.fromkeys([".parquet", ".pq"], _read_parquet),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _read_workbook),
+    ".dta": _read_stata,
+}

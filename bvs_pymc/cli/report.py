@@ -1,0 +1,57 @@
+"""What a command has to say, apart from the form that it is shown in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Table(NamedTuple):
+    """A table with its title, and a sentence on how to read it.
+
+    A long table is shown by its `shown` rows; the CSV file and the JSON always have all of `frame`.
+    """
+
+    title: str
+    frame: pd.DataFrame
+    note: str = ""
+    shown: pd.DataFrame | None = None
+
+
+class Plot(NamedTuple):
+    """A plot with its caption. It is drawn only if the report is written to a folder."""
+
+    caption: str
+    draw: Callable[[], "Figure"]
+
+
+@dataclass
+class Report:
+    """A command's result. All text in it is plain, and is escaped where it is shown.
+
+    Attributes
+    ----------
+    title : str
+    settings : dict
+        The data, the priors as resolved, and what ran.
+    findings : list of str
+        Paragraphs that open the report.
+    tables, plots : dict
+        By the name of their file, without its extension.
+    diagnostics : list of str
+        Whether the result can be trusted, and what to do if not.
+    record : dict
+        Values for the JSON object, beside the fields above. They may hold NumPy and pandas objects.
+    """
+
+    title: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    findings: list[str] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    plots: dict[str, Plot] = field(default_factory=dict)
+    diagnostics: list[str] = field(default_factory=list)
+    record: dict[str, Any] = field(default_factory=dict)
