@@ -1,1 +1,1 @@
-"""Speed against other tools, each as a ratio on the same data in one run: ``python -m benchmarks``."""
+"""Speed against other tools, as ratios on the same data in one run: ``python -m benchmarks``."""

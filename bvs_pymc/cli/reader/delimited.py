@@ -16,6 +16,9 @@ from .options import FileOptions
 _SEPARATORS = "\t;|,"
 _CELLS_FOR_DECIMAL = 20_000
 
+# A wrong separator leaves a line of 20,000 columns as one field, past the module's own limit.
+csv.field_size_limit(2**31 - 1)
+
 
 def read_delimited(path: Path, options: FileOptions) -> pd.DataFrame:
     """Read a text table, with each row labelled by its line."""
@@ -75,14 +78,12 @@ def _choose_separator(path: Path, options: FileOptions) -> str:
         raise UnicodeError("A header holds no NUL, but UTF-16 read as UTF-8 does.")
 
     def agreeing_lines(separator: str) -> int:
-        # A wrong separator leaves a wide line as one field, too long for the csv module.
-        holding = [line for line in lines if separator in line]
-        widths = Counter(len(row) for row in _split(holding, separator) if len(row) > 1)
+        widths = Counter(len(row) for row in _split(lines, separator) if len(row) > 1)
         return max(widths.values(), default=0)
 
     best = max(_SEPARATORS, key=agreeing_lines)
-    # Spaces are in most text, so they count only when nothing else splits the lines.
-    return " " if not agreeing_lines(best) and 2 * agreeing_lines(" ") > len(lines) else best
+    # Spaces are in most text, so they count only when nothing else splits most of the lines.
+    return " " if agreeing_lines(best) <= len(lines) / 2 < agreeing_lines(" ") else best
 
 
 def _choose_decimal(path: Path, options: FileOptions, separator: str, start: int) -> str:

@@ -64,6 +64,7 @@ def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
             path,
             sheet_name=options.sheet or 0,
             engine="calamine",
+            engine_kwargs={"load_merged_cells": False},
             header=None,
             dtype=object,
             na_values=[""],

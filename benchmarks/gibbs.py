@@ -1,0 +1,94 @@
+"""The linear gibbs route against BoomSpikeSlab, in precision a second.
+
+That is 1 / (seconds a run × the sum over terms of the variance of the estimated inclusion across
+eight seeds). It varies much between data sets, so each size reports the median ratio of three.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import bvs_pymc as bvs
+
+from .measure import check_close, median_seconds, print_table, timed
+from .peers import run_peer
+from .simulated import correlated, standardized
+
+DATA_SEEDS = (201, 202, 203)
+RUNS = 8
+
+# The peer gives the intercept a g-prior too, which moves inclusion by up to 0.03 at n = 25.
+PRIOR_GAP = 0.04
+
+
+class Case(NamedTuple):
+    """A size of problem, with runs long enough that neither side's set-up dominates."""
+
+    name: str
+    data: Callable[[int], pd.DataFrame]
+    probability: float
+    our_draws: int
+    peer_iterations: int
+
+
+CASES = (
+    Case(
+        "cystfibr",
+        lambda _: bvs.load_data("cystfibr").rename(columns={"pemax": "y"}),
+        probability=0.5,
+        our_draws=50_000,
+        peer_iterations=20_000,
+    ),
+    Case("p = 100", lambda seed: correlated(500, 100, 8, seed).data, 0.1, 20_000, 1_500),
+    Case("p = 1,000", lambda seed: correlated(500, 1000, 10, seed).data, 0.01, 5_000, 600),
+)
+
+
+def sample_inclusion(case: Case, data: pd.DataFrame, seed: int) -> pd.Series:
+    """Go from the data to inclusion probabilities."""
+    model = bvs.Linear("y ~ .", data, slab=bvs.GPrior(), inclusion=bvs.Bernoulli(case.probability))
+    fit = model.fit(method="gibbs", draws=case.our_draws, random_seed=seed, progressbar=False)
+    return fit.inclusion
+
+
+def compare(case: Case, data_seed: int) -> dict[str, float]:
+    """Run both sides on one data set, and check that their answers agree."""
+    data = standardized(case.data(data_seed))
+    seeds = range(RUNS * data_seed, RUNS * (data_seed + 1))
+    peer = run_peer("boomspikeslab.R", data, case.probability, case.peer_iterations, *seeds)
+    runs = [timed(sample_inclusion, case, data, seed) for seed in seeds]
+    ours = pd.DataFrame([run.value for run in runs])
+    theirs = peer[ours.columns]
+
+    error = np.sqrt((ours.var() + theirs.var()) / RUNS)
+    beyond_error = ((ours.mean() - theirs.mean()).abs() - 5 * error).clip(lower=0)
+    check_close(f"inclusion, {case.name}, beyond Monte Carlo error,", beyond_error, 0, PRIOR_GAP)
+
+    our_precision = 1 / (median_seconds(runs) * ours.var().sum())
+    peer_precision = 1 / (peer["seconds"].median() * theirs.var().sum())
+    return {
+        "bvs_pymc": our_precision,
+        "BoomSpikeSlab": peer_precision,
+        "ratio": our_precision / peer_precision,
+        "our seconds": median_seconds(runs),
+        "peer's seconds": peer["seconds"].median(),
+    }
+
+
+def main() -> None:
+    """Report, for each size, the data set with the median ratio."""
+    first = timed(sample_inclusion, CASES[0], CASES[0].data(0), 0)
+    rows = []
+    for case in CASES:
+        low, middle, high = sorted(
+            (compare(case, seed) for seed in DATA_SEEDS), key=lambda figures: figures["ratio"]
+        )
+        spread = f"{low['ratio']:,.0f} to {high['ratio']:,.0f}"
+        rows.append({"data": case.name, **middle, "range of ratios": spread})
+    print_table(f"Linear gibbs, in precision a second (first run: {first.seconds:.1f} s)", rows)
+
+
+if __name__ == "__main__":
+    main()
