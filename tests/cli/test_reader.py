@@ -124,7 +124,7 @@ def test_a_broken_file_is_refused_with_the_place(read, content, message):
 
 
 @pytest.mark.parametrize("extension", ["parquet", "xlsx", "dta"])
-@pytest.mark.parametrize("content", ["", CLEAN])
+@pytest.mark.parametrize("content", ["", "x,y\n1,2\n"])
 def test_a_foreign_binary_file_is_refused(read, extension, content):
     with pytest.raises(ValueError, match=rf"data\.{extension}"):
         read(content, f"data.{extension}")

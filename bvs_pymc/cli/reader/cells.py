@@ -38,6 +38,11 @@ def clean_text(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip())
 
 
+def as_text(cell: object) -> str:
+    """Spell a cell as a spreadsheet shows it, where a whole number has no point."""
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+
+
 def find_decimal(cells: Iterable[str], *, presume_point: bool) -> str:
     """Tell from the cells whether the decimal mark is a point or a comma.
 
@@ -70,11 +75,15 @@ def convert_cells(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
         table[name] = _convert_column(table[name], decimal)
     # An empty line makes floats of every column, and levels would then print as 1.0, 2.0.
     floats = table.select_dtypes("float")
-    for name in floats.columns[floats.iloc[0] == floats.iloc[0].round()]:
-        values = floats[name].to_numpy()
-        if np.all((values == np.round(values)) & (np.abs(values) < 2**53)):
-            table[name] = values.astype(np.int64)
-    return table
+    suspects = floats.loc[:, _whole(floats.head(20).to_numpy())]
+    counts = suspects.loc[:, _whole(suspects.to_numpy())].astype(np.int64)
+    if counts.empty:
+        return table
+    return pd.concat([table.drop(columns=counts.columns), counts], axis="columns")[table.columns]
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    return np.all((values == np.round(values)) & (np.abs(values) < 2**53), axis=0)
 
 
 def _convert_column(column: pd.Series, decimal: str) -> pd.Series:
@@ -92,7 +101,7 @@ def _convert_column(column: pd.Series, decimal: str) -> pd.Series:
     values = [value for value, _ in parsed]
     if any(isinstance(value, str) for value in values):
         # Numbers among words stay text, in plain notation, for the model to judge if it uses them.
-        values = [f"{v:.15g}" if isinstance(v, float) and not np.isnan(v) else v for v in values]
+        values = [None if pd.isna(value) else as_text(value) for value in values]
         return pd.Series(pd.array(values, dtype="str").take(codes, allow_fill=True), column.index)
     return pd.Series(values).reindex(codes).set_axis(column.index)
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from .cells import convert_cells, find_decimal
+from bvs_pymc.arguments import check_known
+
+from .cells import as_text, convert_cells, find_decimal
 from .delimited import read_delimited
 from .layout import ROW_NAMES, TOP_ROWS, find_header, name_columns, refuse_totals
 from .options import FileOptions
@@ -50,30 +52,23 @@ def _read_stata(path: Path, _: FileOptions) -> pd.DataFrame:
     table = pd.read_stata(path)
     # Where only some values have labels, the rest stay numbers.
     for name in table.select_dtypes("category"):
-        table[name] = table[name].cat.rename_categories(
-            lambda level: level if isinstance(level, str) else f"{level:.15g}"
-        )
+        table[name] = table[name].cat.rename_categories(as_text)
     return table.set_axis(range(1, len(table) + 1))
 
 
 def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
-    from python_calamine import CalamineError
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        cells = pd.read_excel(
-            path,
-            sheet_name=options.sheet or 0,
-            engine="calamine",
-            engine_kwargs={"load_merged_cells": False},
-            header=None,
-            dtype=object,
-            na_values=[""],
-            keep_default_na=False,
-        )
+        with CalamineWorkbook.from_path(path) as book:
+            name = options.sheet or book.sheet_names[0]
+            check_known("--sheet", [name], book.sheet_names, "sheet")
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"This is no readable workbook ({error}).") from error
-    cells.index += 1
-    top = cells.head(TOP_ROWS + (options.header_row or 0)).fillna("").map(str).to_numpy().tolist()
+    top = [list(map(as_text, row)) for row in rows[: TOP_ROWS + (options.header_row or 0)]]
+    cells = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=object).replace("", None)
     start = find_header(top, options.header_row) + 1
     table = name_columns(cells.iloc[start:], top[start - 1])
     texts = (cell for cell in table.to_numpy().flat if isinstance(cell, str))
