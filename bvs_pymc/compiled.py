@@ -9,13 +9,10 @@ from typing import Any, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.int64]
-type Flags = NDArray[np.bool_]
+from bvs_pymc.arrays import Flags, Floats, Ints  # noqa: F401
 
-# Infinities and NaN keep their meaning: only the order of sums and products is left to LLVM.
+# Infinities and NaN keep their meaning, and sums their order.
 _OPTIONS: dict[str, Any] = {
     "cache": True,
     "nogil": True,
@@ -39,18 +36,36 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
 
 
-def higher_order[F: Callable[..., Any]](function: F) -> F:
-    """Compile a function that takes a kernel as an argument. Only inlined can it be cached."""
+def spliced[F: Callable[..., Any]](function: F) -> F:
+    """Paste a function's source into its callers.
+
+    Only so can a `lean` caller be handed a view, and a function that takes a kernel be cached.
+    """
     return cast(F, numba.njit(inline="always")(function))
 
 
-@numba.njit(**{**_OPTIONS, "fastmath": {"contract", "nsz", "reassoc"}}, _nrt=False)
+def _unordered[F: Callable[..., Any]](function: F) -> F:
+    """Compile a sum, in whatever order vectorises."""
+    options = {**_OPTIONS, "fastmath": {"contract", "nsz", "reassoc"}}
+    return cast(F, numba.njit(**options, _nrt=False)(function))
+
+
+@_unordered
+def total(values: Floats) -> float:
+    """The sum of a vector."""
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@_unordered
 def dot(left: Floats, right: Floats) -> float:
-    """The inner product of two vectors, summed in whatever order vectorises."""
-    total = 0.0
+    """The inner product of two vectors."""
+    result = 0.0
     for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
+        result += left[i] * right[i]
+    return result
 
 
 LOG_2 = 0.6931471805599453

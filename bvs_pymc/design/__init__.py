@@ -1,0 +1,1 @@
+"""From a formula and a table to the columns that every route works on."""

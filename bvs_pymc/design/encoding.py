@@ -1,0 +1,223 @@
+"""From rows of a table to the columns of each term, the same way for fitted and for new rows."""
+
+import ast
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bvs_pymc.arguments import listed
+from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.design import table as tables
+from bvs_pymc.design.formula import Factor, Formula, alias
+
+MOST_CELLS = 1_000_000_000
+"""The largest design matrix, in rows times columns: 8 GB."""
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """A numeric column."""
+
+    column: str
+    is_categorical = False
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column]
+
+    def __call__(self, table: pd.DataFrame) -> Floats:
+        return tables.as_numbers(table[self.column], f"Column {self.column!r}")[:, None]
+
+
+@dataclass(frozen=True)
+class _Dummies:
+    """A column of levels, as an indicator for each level from `first` on."""
+
+    column: str
+    levels: list[Any]
+    first: int
+    is_categorical = True
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}[{'T.' * self.first}{level}]" for level in self.levels[self.first :]]
+
+    def __call__(self, table: pd.DataFrame) -> Floats:
+        values = table[self.column].astype(object)
+        codes = pd.Index(self.levels, dtype=object).get_indexer(values)
+        if (unseen := codes < 0).any():
+            raise ValueError(
+                f"Column {self.column!r} has the level {values[unseen].iloc[0]!r} in "
+                f"{tables.describe_rows(table.index, unseen)}, which the fit has not seen. "
+                f"It knows {listed(self.levels)}."
+            )
+        return (codes[:, None] == np.arange(self.first, len(self.levels))).astype(float)
+
+
+class _Expression:
+    """An expression that formulaic evaluates, with the state (knots, levels) of the fitted rows."""
+
+    def __init__(
+        self, factor: Factor, table: pd.DataFrame, first: int, context: Mapping[str, Any]
+    ) -> None:
+        import formulaic
+
+        self.factor, self.first = factor, first
+        self.columns = factor.columns(table.columns)
+        # formulaic's own functions win, so that a saved formula means the same when it is loaded.
+        names = {n.id for n in ast.walk(ast.parse(factor.code)) if isinstance(n, ast.Name)}
+        wanted = names - set(formulaic.transforms.TRANSFORMS) - set(self.columns)
+        self.context = {name: context[name] for name in wanted if name in context}
+        self.spec = formulaic.ModelSpec.from_spec(
+            f"{first} + {{{factor.code}}}", na_action="ignore", output="numpy"
+        )
+        self.spec = self._evaluate(table).model_spec
+        [(kind, _)] = self.spec.encoder_state.values()
+        [code] = self.spec.encoder_state
+        self.is_categorical = kind.value == "categorical"
+        self.names = [n.replace(code, factor.name, 1) for n in self.spec.column_names[first:]]
+
+    def __call__(self, table: pd.DataFrame) -> Floats:
+        return np.asarray(self._evaluate(table), dtype=float)[:, self.first :]
+
+    def _evaluate(self, table: pd.DataFrame) -> Any:
+        from formulaic.errors import DataMismatchWarning, FormulaicError
+
+        plain = {alias(name): _plain(table[name]) for name in self.columns}
+        try:
+            with warnings.catch_warnings(), np.errstate(all="ignore"):
+                warnings.simplefilter("error", DataMismatchWarning)
+                frame = pd.DataFrame(plain, index=range(len(table)))
+                return self.spec.get_model_matrix(frame, context=self.context)
+        except DataMismatchWarning as warning:
+            levels = str(warning).partition(": ")[2].partition(". They")[0]
+            raise ValueError(
+                f"{self.factor.name} has a level that the fit has not seen: {levels}."
+            ) from None
+        except (FormulaicError, ValueError, TypeError) as error:
+            raise ValueError(f"Cannot evaluate {self.factor.name}: {error}") from error
+
+
+def _plain(values: pd.Series) -> Any:
+    """A column in a form on which every transform works, and no product overflows."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.remove_unused_categories().array
+    if not tables.holds_numbers(values.dtype):
+        return values.array
+    if values.dtype.kind == "b" and not values.hasnans:
+        return values.to_numpy(dtype=bool)
+    return values.to_numpy(dtype=float, na_value=np.nan)
+
+
+type _Coder = _Numbers | _Dummies | _Expression
+
+
+class Encoder:
+    """The columns of a formula's terms.
+
+    Factors are coded as in R, against their first level. In an interaction the indicators are
+    centred first, so that the term spans the same space whichever level comes first.
+
+    Attributes
+    ----------
+    predictors : list of str
+        The columns of the table that it reads.
+    columns : tuple of str
+        The columns that it makes.
+    widths : (term,) int
+        How many of those belong to each term.
+    """
+
+    def __init__(self, formula: Formula, table: pd.DataFrame, context: Mapping[str, Any]) -> None:
+        self.predictors = formula.predictors(table.columns)
+        numeric = set(table.columns[tables.numeric_columns(table)])
+        present = {frozenset(), *map(frozenset, formula.terms)}
+        self._terms = [
+            [_coder(f, table, numeric, frozenset(term) - {f} in present, context) for f in term]
+            for term in formula.terms
+        ]
+        self._names = formula.names
+        self.widths: Ints = np.array(
+            [np.prod([len(c.names) for c in term]) if term[1:] else len(term[0].names)
+             for term in self._terms],
+            dtype=np.int64,
+        )  # fmt: skip
+        if len(table) * int(self.widths.sum()) > MOST_CELLS:
+            raise ValueError(
+                f"The formula makes {self.widths.sum():,} columns of {len(table):,} rows. "
+                f"The limit is {MOST_CELLS:,} cells."
+            )
+        self.columns = tuple(
+            ":".join(parts) for term in self._terms for parts in product(*(c.names for c in term))
+        )
+        self._offsets = {
+            (index, position): coder(table).mean(axis=0)
+            for index, term in enumerate(self._terms)
+            for position, coder in enumerate(term)
+            if len(term) > 1 and coder.is_categorical and getattr(coder, "first", 0)
+        }
+
+    def __call__(self, table: pd.DataFrame) -> Floats:
+        """The (row, column) matrix of a table that has no gaps, in the data's units."""
+        matrix = np.empty((len(table), len(self.columns)), order="F")
+        starts = np.r_[0, np.cumsum(self.widths)]
+        numeric = tables.numeric_columns(table)
+        positions = {name: j for j, name in enumerate(table.columns) if numeric[j]}
+        sources, targets = [], []
+        for index, term in enumerate(self._terms):
+            if len(term) == 1 and isinstance(term[0], _Numbers) and term[0].column in positions:
+                sources.append(positions[term[0].column])
+                targets.append(starts[index])
+            else:
+                matrix[:, starts[index] : starts[index + 1]] = self._product(index, table)
+        for part, block in tables.float_blocks(table, sources):
+            matrix[:, targets[part]] = block
+        return matrix
+
+    def _product(self, index: int, table: pd.DataFrame) -> Floats:
+        block = np.ones((len(table), 1))
+        for position, coder in enumerate(self._terms[index]):
+            values = coder(table) - self._offsets.get((index, position), 0.0)
+            width = block.shape[1] * values.shape[1]
+            block = (block[:, :, None] * values[:, None, :]).reshape(len(table), width)
+        if (bad := ~np.isfinite(block).all(axis=1)).any():
+            raise ValueError(
+                f"The term {self._names[index]} is not finite in "
+                f"{tables.describe_rows(table.index, bad)}."
+            )
+        return block
+
+
+def _coder(
+    factor: Factor,
+    table: pd.DataFrame,
+    numeric: set[str],
+    reduced: bool,
+    context: Mapping[str, Any],
+) -> _Coder:
+    """`reduced` drops the first level, which the term without this factor already spans."""
+    if not factor.is_column:
+        return _Expression(factor, table, int(reduced), context)
+    levels = None if factor.name in numeric else tables.factor_levels(table[factor.name])
+    if levels is None:
+        return _Numbers(factor.name)
+    return _Dummies(factor.name, levels, int(reduced and len(levels) > 1))
+
+
+def evaluate_response(factor: Factor, table: pd.DataFrame, context: Mapping[str, Any]) -> pd.Series:
+    """The response. A plain column keeps its dtype, and with it any order of its levels."""
+    if factor.is_column:
+        return table[factor.name]
+    values = _Expression(factor, table, 0, context)(table)
+    if values.shape[1] != 1:
+        raise ValueError(f"The response {factor.name} must be one column of numbers.")
+    if (bad := ~np.isfinite(values[:, 0]) & ~tables.incomplete_rows(table, None)).any():
+        raise ValueError(
+            f"The response {factor.name} is not finite in {tables.describe_rows(table.index, bad)}."
+        )
+    return pd.Series(values[:, 0], index=table.index, name=factor.name)

@@ -1,0 +1,43 @@
+"""Pairs of columns so alike that a sampler should move them together."""
+
+import numpy as np
+
+from bvs_pymc.arrays import Floats, Ints
+
+_BLOCK = 1024
+
+
+def neighbours(X: Floats, starts: Ints, least: float) -> Ints:
+    """Each term beside the one most correlated with it, if the correlation reaches `least`.
+
+    Parameters
+    ----------
+    X : (row, column) float
+        Centred columns, or any matrix with the same X'X.
+    starts : (term + 1,) int
+        Where each term's columns start. Terms of several columns are compared by the root mean
+        square of their canonical correlations.
+    least : float
+
+    Returns
+    -------
+    (pair, 2) int
+        Distinct pairs of terms. Memory stays linear in the number of columns.
+    """
+    unit = (X / np.linalg.norm(X, axis=0)).astype(np.float32).T
+    widths = np.diff(starts)
+    pairs = [np.empty((0, 2), np.int64)]
+    for first in range(0, len(widths) - 1, _BLOCK):
+        last = min(first + _BLOCK, len(widths))
+        closeness = unit[starts[first] : starts[last]] @ unit[starts[first] :].T
+        closeness *= closeness
+        if widths.max() > 1:
+            closeness = np.add.reduceat(closeness, starts[first:last] - starts[first], axis=0)
+            closeness = np.add.reduceat(closeness, starts[first:-1] - starts[first], axis=1)
+            closeness /= np.maximum.outer(widths[first:last], widths[first:])
+        own = np.arange(last - first)
+        closeness[own, own] = 0
+        partner = closeness.argmax(axis=1)
+        close = closeness[own, partner] >= least**2
+        pairs.append(first + np.c_[own, partner][close])
+    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)

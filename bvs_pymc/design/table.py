@@ -1,0 +1,139 @@
+"""Checks on a user's table: its labels, its gaps, and what each column holds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from bvs_pymc.arguments import check_known, listed
+from bvs_pymc.arrays import Flags, Floats
+
+MOST_TEXT_LEVELS = 60
+"""A text column with more distinct values must be declared a factor."""
+
+_BLOCK_CELLS = 4_000_000
+
+
+def as_table(data: Any, name: str = "data") -> pd.DataFrame:
+    """A DataFrame with text labels, which shares the data and leaves the user's object alone."""
+    if hasattr(data, "to_pandas") and not isinstance(data, pd.DataFrame):
+        data = data.to_pandas()
+    if not isinstance(data, pd.DataFrame | dict):
+        raise ValueError(f"{name} must be a DataFrame, not {type(data).__name__}.")
+    return pd.DataFrame(data).rename(columns=str)
+
+
+def select(table: pd.DataFrame, columns: Sequence[str], place: str) -> pd.DataFrame:
+    """The named columns, with numbers that were held as Python objects made numeric."""
+    check_known(place, columns, list(table.columns), "column of the data")
+    if repeated := set(table.columns[table.columns.duplicated()]) & set(columns):
+        raise ValueError(f"The data has more than one column named {listed(sorted(repeated))}.")
+    # Dropping the others, unlike taking these, copies nothing when all are used.
+    unused = table.columns.difference(columns, sort=False)
+    return (table.drop(columns=unused) if len(unused) else table).infer_objects()
+
+
+def holds_numbers(dtype: Any) -> bool:
+    """Whether a dtype is real-valued or boolean, be it NumPy's, nullable or Arrow's."""
+    real = types.is_numeric_dtype(dtype) and not types.is_complex_dtype(dtype)
+    return real or (types.is_bool_dtype(dtype) and not isinstance(dtype, pd.CategoricalDtype))
+
+
+def numeric_columns(table: pd.DataFrame) -> Flags:
+    """For each column, whether it holds numbers."""
+    dtypes = list(table.dtypes)
+    verdicts = {dtype: holds_numbers(dtype) for dtype in set(dtypes)}
+    return np.array([verdicts[dtype] for dtype in dtypes], dtype=bool)
+
+
+def float_blocks(table: pd.DataFrame, positions: Any) -> Iterator[tuple[slice, Floats]]:
+    """Some columns as floats, a few at a time: quick for wide tables and lean for long ones."""
+    step = max(8, _BLOCK_CELLS // max(len(table), 1))
+    for first in range(0, len(positions), step):
+        part = slice(first, first + step)
+        yield part, table.iloc[:, positions[part]].to_numpy(dtype=float, na_value=np.nan)
+
+
+def incomplete_rows(table: pd.DataFrame, advice: str | None) -> Flags:
+    """The rows with a missing or infinite value. Given advice, refuse the first one instead."""
+    numeric = numeric_columns(table)
+    bad = np.empty(table.shape, dtype=bool, order="F")
+    bad[:, ~numeric] = table.iloc[:, ~numeric].isna().to_numpy(dtype=bool)
+    positions = np.flatnonzero(numeric)
+    for part, block in float_blocks(table, positions):
+        bad[:, positions[part]] = ~np.isfinite(block)
+    rows = bad.any(axis=1)
+    if advice is not None and rows.any():
+        column = bad.any(axis=0).argmax()
+        raise ValueError(
+            f"Column {table.columns[column]!r} is missing or infinite in "
+            f"{describe_rows(table.index, bad[:, column])}. {advice}"
+        )
+    return rows
+
+
+def describe_rows(index: pd.Index, chosen: Flags) -> str:
+    """Some rows for a message: the first by its label, and how many others."""
+    others = int(chosen.sum()) - 1
+    return f"row {index[int(chosen.argmax())]}" + (f" and {others:,} more" if others else "")
+
+
+def as_numbers(values: pd.Series, what: str) -> Floats:
+    """A column as floats. Anything else in it is refused, by value and row."""
+    if not holds_numbers(values.dtype):
+        if values.dtype.kind in "mMc":
+            raise ValueError(f"{what} must hold real numbers, not {values.dtype}.")
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        if (stray := (numbers.isna() & values.notna()).to_numpy()).any():
+            raise ValueError(
+                f"{what} must hold numbers, but has {values[stray].iloc[0]!r} in "
+                f"{describe_rows(values.index, stray)}."
+            )
+        values = numbers
+    return values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def factor_levels(values: pd.Series) -> list[Any] | None:
+    """The levels that occur in a column that is not numeric, or None if it holds numbers anyway.
+
+    Text that is unlikely to be meant as a factor is refused.
+    """
+    name = values.name
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = values.cat.remove_unused_categories().cat.categories.tolist()
+        if len(levels) == len(values) > 2:
+            raise ValueError(f"Column {name!r} has another level in every row, like an ID.")
+        if len({isinstance(level, str) for level in levels}) > 1:  # a labelled code among numbers
+            as_numbers(values, f"Column {name!r}")
+        return levels
+    kind = types.infer_dtype(values)
+    if kind in ("decimal", "boolean", "integer", "floating", "mixed-integer-float"):
+        return None
+    if kind not in ("string", "mixed", "mixed-integer", "categorical", "unknown-array"):
+        raise ValueError(f"Column {name!r} holds {kind} values. Make it numeric, or leave it out.")
+    counts = values.astype(object).value_counts()
+    numeric = pd.to_numeric(counts.index, errors="coerce").notna()
+    declare = f"If it is a factor, give it the category dtype or write C({name})."
+    if not numeric.all() and counts[numeric].sum() > len(values) / 2:
+        word = counts.index[~numeric][0]
+        raise ValueError(
+            f"Column {name!r} is mostly numbers, but has {word!r} in "
+            f"{describe_rows(values.index, (values == word).to_numpy(dtype=bool))}. {declare}"
+        )
+    if len(counts) > min(MOST_TEXT_LEVELS, max(len(values) / 2, 3)):
+        looks = "numbers stored as text" if numeric.all() else "an ID"
+        raise ValueError(
+            f"Column {name!r} is text with {len(counts):,} distinct values in {len(values):,} "
+            f"rows, like {looks}. Convert it or leave it out. {declare}"
+        )
+    levels = sorted(counts.index, key=str)
+    spellings = pd.Series([str(level).strip().rstrip(".").casefold() for level in levels])
+    if (alike := spellings.duplicated(keep=False) & (spellings.str.len() > 2)).any():
+        raise ValueError(
+            f"Column {name!r} has levels that look like one, spelled in several ways: "
+            f"{listed(levels[j] for j in np.flatnonzero(alike))}. If they differ, give it the "
+            "category dtype."
+        )
+    return levels

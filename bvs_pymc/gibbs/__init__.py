@@ -1,0 +1,1 @@
+"""The gibbs route: one collapsed sweep over the indicators, for any Gaussian regression."""

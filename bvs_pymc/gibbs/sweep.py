@@ -1,0 +1,194 @@
+"""The moves among models: single flips, swaps, and jumps between distant modes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.compiled import exp, inlined, lean, log, total
+from bvs_pymc.gibbs.evidence import Evidence, fit_score
+from bvs_pymc.gibbs.gram import VECTOR
+from bvs_pymc.gibbs.walker import (
+    LARGEST_MODEL,
+    Walker,
+    flip,
+    flip_log_ratio,
+    flip_term,
+    log_posterior,
+    try_flip,
+)
+
+_WINDOW = 64
+_HESITATION = 0.05
+"""Keeps a flip between equally likely models from being certain, which could make a cycle."""
+
+_SWAPS_PER_TERM = 0.5
+
+
+class Jumps(NamedTuple):
+    """Sets of terms to flip together: set i is terms[starts[i]:starts[i + 1]].
+
+    The first `lasting` join modes of like weight. The others lead out of poor modes, and are tried
+    only during warm-up.
+    """
+
+    starts: Ints
+    terms: Ints
+    lasting: int
+
+
+NO_JUMPS = Jumps(np.zeros(1, np.int64), np.zeros(0, np.int64), 0)
+
+
+@lean
+def update_model(
+    walker: Walker,
+    evidence: Evidence,
+    jumps: Jumps,
+    warming: bool,
+    tally: Floats,
+    rng: np.random.Generator,
+) -> None:
+    """One pass of every move. Adds each term's conditional probability of being in to `tally`."""
+    scan(walker, evidence, tally, rng)
+    swap(walker, evidence, rng)
+    count = len(jumps.starts) - 1 if warming else jumps.lasting
+    if count > 0:
+        chosen = int(rng.random() * count)
+        jump(walker, evidence, jumps.terms[jumps.starts[chosen] : jumps.starts[chosen + 1]], rng)
+    if walker.posterior.status[0].size + len(walker.block) // 2 > LARGEST_MODEL:
+        walker.status[0].crowded |= len(walker.posterior.members) < walker.terms.starts[-1]
+
+
+@lean
+def scan(walker: Walker, evidence: Evidence, tally: Floats, rng: np.random.Generator) -> None:
+    """Offer each free term a flip, in order, by a Metropolised Gibbs step (Liu 1996).
+
+    Most offers are refused, so the odds are worked out for a window of columns at once, and one
+    uniform number serves until the chance that all have been refused falls below it.
+    """
+    terms, moves, chances = walker.terms, walker.scratch[0], walker.scratch[1]
+    fresh, refused, uniform = 0, 1.0, rng.random()
+    for term in range(len(tally)):
+        if terms.simple[term]:
+            column = np.uint64(terms.starts[term])
+            if terms.starts[term] >= fresh:
+                fresh = _weigh_window(walker, evidence, terms.starts[term])
+            move, chance = moves[column], chances[column]
+        elif terms.free[term]:
+            log_ratio = evidence.sharpness * flip_log_ratio(walker, evidence, term)
+            move, chance = _probabilities(log_ratio, walker.included[term])
+        else:
+            move, chance = 0.0, 1.0
+        tally[term] += chance
+        refused *= 1 - move
+        if refused <= uniform:
+            flip_term(walker, term)
+            fresh, refused, uniform = 0, 1.0, rng.random()
+
+
+@inlined
+def _probabilities(log_ratio: float, inside: bool) -> tuple[float, float]:
+    """The probability of making a flip, and that of the term's being in given the others."""
+    lesser = exp(-abs(log_ratio))
+    move = (1.0 if log_ratio > 0 else lesser) / (1 + _HESITATION * lesser)
+    return move, (lesser if (log_ratio > 0) == inside else 1.0) / (1 + lesser)
+
+
+@inlined
+def _weigh_window(walker: Walker, evidence: Evidence, column: int) -> int:
+    """`flip_log_ratio` for simple terms, vectorised, from a column on. Returns the window's end."""
+    posterior, status, terms = walker.posterior, walker.status[0], walker.terms
+    first = column // VECTOR * VECTOR
+    window = slice(first, min(first + _WINDOW, len(posterior.pivot)))
+    residual, count = posterior.status[0].residual, posterior.status[0].size
+    here = fit_score(evidence, residual, count) + terms.size_weight[status.size]
+    grown = terms.size_weight[status.size + 1] - here
+    grown = grown if count < len(posterior.members) else -np.inf
+    shrunk = terms.size_weight[max(status.size - 1, 0)] - here
+    pivot, cross, slot = posterior.pivot[window], posterior.cross[window], posterior.slot[window]
+    log_odds, diagonal = terms.log_odds[window], posterior.gram.diagonal[window]
+    prior_pivot, determinant = walker.prior.pivot[window], status.has_determinant
+    moves, chances = walker.scratch[0][window], walker.scratch[1][window]
+    least = status.least_pivot
+    for j in range(len(pivot)):
+        inside = slot[j] >= 0
+        odds = log_odds[j]
+        gain = fit_score(evidence, residual - cross[j] ** 2 / pivot[j], count + 1 - 2 * inside)
+        gain += shrunk - odds if inside else grown + odds
+        if determinant:
+            gain += 0.5 * log(abs(prior_pivot[j] / pivot[j]))
+        gain = gain if inside | (pivot[j] > least * diagonal[j]) else -np.inf
+        moves[j], chances[j] = _probabilities(evidence.sharpness * gain, inside)
+    return window.stop
+
+
+@lean
+def swap(walker: Walker, evidence: Evidence, rng: np.random.Generator) -> None:
+    """For some columns in the model, draw a stand-in from among all simple terms, or keep it.
+
+    This is a Gibbs step among models of one size. It crosses directly between correlated columns,
+    where single flips would have to pass through a model with both or with neither.
+    """
+    posterior, swappable, weights = walker.posterior, walker.terms.swappable, walker.scratch[0]
+    count = posterior.status[0].size
+    for _ in range(int(_SWAPS_PER_TERM * count + rng.random())):
+        column = posterior.members[int(rng.random() * count)]
+        if swappable[column] < 0:
+            continue
+        target = rng.random() * (1 + _weigh_stand_ins(walker, evidence, column, weights)) - 1
+        for other in range(len(weights) if target > 0 else 0):
+            target -= weights[other]
+            if target <= 0:
+                flip(walker, swappable[column])
+                flip(walker, swappable[other])
+                break
+
+
+@inlined
+def _weigh_stand_ins(walker: Walker, evidence: Evidence, column: int, weights: Floats) -> float:
+    """Write each stand-in's posterior, over that of the current model. Returns their sum."""
+    posterior, prior, terms = walker.posterior, walker.prior, walker.terms
+    residual, count = posterior.status[0].residual, posterior.status[0].size
+    row, inverse = posterior.swept[posterior.slot[column]], 1 / posterior.pivot[column]
+    coefficient = posterior.cross[column] * inverse
+    without = residual - posterior.cross[column] * coefficient
+    here = fit_score(evidence, residual, count) + terms.log_odds[column]
+    determinant, least = walker.status[0].has_determinant, walker.status[0].least_pivot
+    prior_row, prior_inverse = row, 0.0
+    if determinant:
+        prior_row, prior_inverse = prior.swept[prior.slot[column]], 1 / prior.pivot[column]
+        here -= 0.5 * log(inverse / prior_inverse)
+    for j in range(len(weights)):
+        pivot = posterior.pivot[j] - row[j] ** 2 * inverse
+        cross = posterior.cross[j] - row[j] * coefficient
+        gain = fit_score(evidence, without - cross**2 / pivot, count) + terms.log_odds[j] - here
+        if determinant:
+            gain += 0.5 * log(abs((prior.pivot[j] - prior_row[j] ** 2 * prior_inverse) / pivot))
+        able = (posterior.slot[j] < 0) & (terms.swappable[j] >= 0)
+        able &= pivot > least * posterior.gram.diagonal[j]
+        weights[j] = exp(min(evidence.sharpness * gain, 690.0) if able else -np.inf)
+    return total(weights)
+
+
+@lean
+def jump(walker: Walker, evidence: Evidence, terms: Ints, rng: np.random.Generator) -> None:
+    """Propose to flip several terms at once. The proposal is its own inverse."""
+    before, leaving = log_posterior(walker, evidence), 0
+    order = walker.order[: len(terms)]
+    for term in terms:  # those that leave go first, to make room for any that depend on them
+        if walker.included[term]:
+            order[leaving] = term
+            leaving += 1
+    for term in terms:
+        if not walker.included[term]:
+            order[leaving] = term
+            leaving += 1
+    done = 0
+    while done < len(order) and try_flip(walker, order[done]):
+        done += 1
+    gain = log_posterior(walker, evidence) - before if done == len(order) else -np.inf
+    move, _ = _probabilities(evidence.sharpness * gain, False)
+    if rng.random() >= move:
+        for step in range(done - 1, -1, -1):
+            flip(walker, order[step])

@@ -1,0 +1,207 @@
+"""The sweep operator on H = weight X'X + diag(ridge), keeping only the rows that are swept.
+
+With γ the columns in the model, V = H_γγ⁻¹ and h the response's inner products:
+
+=========  ======================  ===========================
+           for a column j in γ     for any other column j
+=========  ======================  ===========================
+swept[i]   -V_ij                   (V H_γj)_i
+pivot      -V_jj                   H_jj - H_jγ V H_γj
+cross      (V h_γ)_j               h_j - H_jγ V h_γ
+=========  ======================  ===========================
+
+Either way, flipping j takes cross²/pivot from the residual, and multiplies |H_γγ| by |pivot|. So a
+flip's odds cost O(1), and making it costs O(kp) (Goodnight 1979).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.compiled import inlined, lean, log
+from bvs_pymc.gibbs.gram import Gram, gram_entry, gram_row, padded
+
+_STATUS = np.dtype(
+    [("size", "i8"), ("weight", "f8"), ("residual", "f8"), ("log_det", "f8"), ("drift", "f8")],
+    align=True,
+)
+
+
+class Tableau(NamedTuple):
+    """The swept matrix.
+
+    Attributes
+    ----------
+    gram : Gram
+    ridge, pivot, cross, scratch : (padded column,) float
+    swept : (slot, padded column) float
+    members : (slot,) int
+        The column in each slot.
+    slot : (padded column,) int
+        Each column's slot, or -1.
+    status : (1,) record
+        The number of columns in, the weight, the residual sum of squares, log |H_γγ|, and the
+        rounding error so far, in units of machine precision.
+    """
+
+    gram: Gram
+    ridge: Floats
+    pivot: Floats
+    cross: Floats
+    scratch: Floats
+    swept: Floats
+    members: Ints
+    slot: Ints
+    status: Any
+
+
+def make_tableau(gram: Gram, weight: float, ridge: Floats, capacity: int) -> Tableau:
+    """Room for `capacity` columns. Call `clear` before use."""
+    width = len(gram.diagonal)
+    status = np.zeros(1, _STATUS)
+    status["weight"] = weight
+    pivot, cross, scratch = np.zeros((3, width))
+    swept, members = np.zeros((capacity, width)), np.zeros(capacity, np.int64)
+    return Tableau(
+        gram, padded(ridge, 1.0), pivot, cross, scratch, swept, members, np.full(width, -1), status
+    )
+
+
+@inlined
+def diagonal_entry(tableau: Tableau, column: int) -> float:
+    """H_jj."""
+    return tableau.status[0].weight * tableau.gram.diagonal[column] + tableau.ridge[column]
+
+
+@lean
+def clear(tableau: Tableau) -> None:
+    """Go to the empty model. `cross` and the residual mean nothing until `set_response`."""
+    for column in range(len(tableau.pivot)):
+        tableau.pivot[column], tableau.slot[column] = diagonal_entry(tableau, column), -1
+    status = tableau.status[0]
+    status.size, status.log_det, status.drift = 0, 0.0, 0.0
+
+
+@lean
+def flip_column(tableau: Tableau, column: int) -> None:
+    """Sweep a column into the model, or out of it."""
+    status, swept, row = tableau.status[0], tableau.swept, tableau.scratch
+    entering = tableau.slot[column] < 0
+    pivot, cross = tableau.pivot[column], tableau.cross[column]
+    if entering:
+        _unswept_row(tableau, column, row)
+    else:
+        _take_row(tableau, column, row)
+    inverse = 1 / pivot
+    sign = 1.0 if entering else -1.0
+    for slot in range(status.size):
+        factor = row[tableau.members[slot]] * inverse
+        for other in range(len(row)):
+            swept[slot, other] -= factor * row[other]
+        swept[slot, column] = sign * factor
+    for other in range(len(row)):
+        scaled = row[other] * inverse
+        tableau.pivot[other] -= scaled * row[other]
+        tableau.cross[other] -= scaled * cross
+    tableau.pivot[column], tableau.cross[column] = -inverse, sign * cross * inverse
+    if entering:
+        slot = status.size
+        for other in range(len(row)):
+            swept[slot, other] = row[other] * inverse
+        swept[slot, column] = -inverse
+        tableau.members[slot], tableau.slot[column] = column, slot
+        status.size += 1
+    else:  # the error of a near-dependent column shows only once it has left
+        status.drift -= diagonal_entry(tableau, column) * pivot
+    status.residual -= cross * cross * inverse
+    status.log_det += log(abs(pivot))
+
+
+@inlined
+def _unswept_row(tableau: Tableau, column: int, row: Floats) -> None:
+    status = tableau.status[0]
+    if status.weight == 0:
+        row[:] = 0.0
+        return
+    raw, weight = gram_row(tableau.gram, column, tableau.slot), status.weight
+    for other in range(len(row)):
+        row[other] = weight * raw[other]
+    for slot in range(status.size):
+        factor = weight * raw[tableau.members[slot]]
+        for other in range(len(row)):
+            row[other] -= factor * tableau.swept[slot, other]
+    for slot in range(status.size):
+        row[tableau.members[slot]] = tableau.swept[slot, column]
+
+
+@inlined
+def _take_row(tableau: Tableau, column: int, row: Floats) -> None:
+    """Move a column's row out, and the last row into its slot."""
+    status, slot = tableau.status[0], tableau.slot[column]
+    status.size -= 1
+    last = tableau.swept[status.size]
+    for other in range(len(row)):
+        row[other] = tableau.swept[slot, other]
+    if slot != status.size:
+        for other in range(len(row)):
+            tableau.swept[slot, other] = last[other]
+    tableau.members[slot] = tableau.members[status.size]
+    tableau.slot[tableau.members[slot]] = slot
+    tableau.slot[column] = -1
+
+
+@lean
+def set_response(tableau: Tableau, response: Floats, total: float) -> None:
+    """Take a new response, given as h and its own sum of squares, in O(kp)."""
+    status, cross = tableau.status[0], tableau.cross
+    for column in range(len(cross)):
+        cross[column] = 0.0
+    for slot in range(status.size):
+        factor = response[tableau.members[slot]]
+        for column in range(len(cross)):
+            cross[column] -= factor * tableau.swept[slot, column]
+    for column in range(len(cross)):
+        if tableau.slot[column] < 0:
+            cross[column] += response[column]
+        else:
+            total -= cross[column] * response[column]
+    status.residual = total
+
+
+@lean
+def flip_effect(
+    tableau: Tableau, columns: Ints, least: float, block: Floats
+) -> tuple[float, float, bool]:
+    """What flipping some columns, all in or all out, would do, without doing it.
+
+    Returns
+    -------
+    The change in the residual, the change in log |H_γγ|, and whether every entering column keeps
+    more than the share `least` of its diagonal entry.
+    """
+    count, status = len(columns), tableau.status[0]
+    entering = tableau.slot[columns[0]] < 0
+    for i, first in enumerate(columns):
+        block[i, i], block[i, count] = tableau.pivot[first], tableau.cross[first]
+        for j in range(i + 1, count):
+            if not entering:
+                block[i, j] = tableau.swept[tableau.slot[first], columns[j]]
+                continue
+            entry = gram_entry(tableau.gram, first, columns[j])
+            for slot in range(status.size):
+                shared = gram_entry(tableau.gram, tableau.members[slot], first)
+                entry -= shared * tableau.swept[slot, columns[j]]
+            block[i, j] = status.weight * entry
+    change, log_det = 0.0, 0.0
+    for i in range(count):
+        pivot = block[i, i]
+        if entering and not pivot > least * diagonal_entry(tableau, columns[i]):
+            return 0.0, 0.0, False
+        change -= block[i, count] ** 2 / pivot
+        log_det += log(abs(pivot))
+        for j in range(i + 1, count):
+            factor = block[i, j] / pivot
+            for later in range(j, count + 1):
+                block[j, later] -= factor * block[i, later]
+    return change, log_det, True

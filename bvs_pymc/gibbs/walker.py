@@ -1,0 +1,337 @@
+"""A chain's position among the models, with all that it needs to weigh and make a flip."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.compiled import inlined, kernel, lean, spliced
+from bvs_pymc.gibbs.evidence import Evidence, fit_score
+from bvs_pymc.gibbs.gram import Gram, gram_row, padded
+from bvs_pymc.gibbs.tableau import (
+    Tableau,
+    clear,
+    flip_column,
+    flip_effect,
+    make_tableau,
+    set_response,
+)
+from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab
+from bvs_pymc.priors.space import ModelSpace
+
+LARGEST_MODEL = 2000
+"""The most columns that a chain holds at once."""
+
+FORBIDDEN = 1e12
+"""What breaking a limit of the prior costs. Being finite, it leads a chain back inside them."""
+
+_MOST_DRIFT = 2e4
+_STATUS = np.dtype(
+    [
+        ("size", "i8"),
+        ("total", "f8"),
+        ("least_pivot", "f8"),
+        ("has_determinant", "?"),
+        ("has_mean", "?"),
+        ("crowded", "?"),
+    ],
+    align=True,
+)
+
+
+class Terms(NamedTuple):
+    """The prior over models.
+
+    Attributes
+    ----------
+    starts : (term + 1,) int
+    free, simple : (term,) bool
+        A simple term is free, has one column, no prior mean, and no part in a rule of heredity.
+    log_odds : (padded column,) float
+        A term's is at its first column.
+    swappable : (padded column,) int
+        The term of a simple term's column, and otherwise -1.
+    size_weight : (free terms + 2,) float
+    link_starts, links : int
+        Term j's rules are links[link_starts[j]:link_starts[j + 1]], each a child and a parent.
+    counting : (column,) int
+        0, 1, 2, ..., from which a term's columns are sliced.
+    """
+
+    starts: Ints
+    free: Flags
+    simple: Flags
+    log_odds: Floats
+    swappable: Ints
+    size_weight: Floats
+    link_starts: Ints
+    links: Ints
+    counting: Ints
+
+
+class Walker(NamedTuple):
+    """One chain's state.
+
+    Attributes
+    ----------
+    posterior, prior : Tableau
+        The precisions of β over σ⁻², with the data and without.
+    terms : Terms
+    included : (term,) bool
+    response : (padded column,) float
+        X'y. After changing it, call `respond`.
+    mean : (padded column,) float
+    scratch, block, order
+        Working space.
+    status : (1,) record
+        The number of free terms in; y'y; and whether a model has run out of room.
+    """
+
+    posterior: Tableau
+    prior: Tableau
+    terms: Terms
+    included: Flags
+    response: Floats
+    mean: Floats
+    scratch: Floats
+    block: Floats
+    order: Ints
+    status: Any
+
+
+def make_walker(
+    space: ModelSpace,
+    starts: Ints,
+    gram: Gram,
+    slab: GaussianSlab | None,
+    prior_gram: Gram | None = None,
+    rank: int | None = None,
+) -> Walker:
+    """A chain at the empty model. Call `move_to` and `respond` before sweeping.
+
+    Parameters
+    ----------
+    space : ModelSpace
+    starts : (term + 1,) int
+    gram : Gram
+        That of the columns in the likelihood.
+    slab : GaussianSlab or None
+        None is a g-prior on the same columns, which the `Evidence` accounts for.
+    prior_gram : Gram, optional
+        That of the columns from which the slab is built, if they are not those in the likelihood.
+        The caller must then append them to the likelihood's, times the root of the slab's
+        ``gram_weight``, with a response of 0.
+    rank : int, optional
+        The most columns that can be independent, if dependent ones are not allowed.
+    """
+    columns, widths = int(starts[-1]), np.diff(starts)
+    status = np.zeros(1, _STATUS)
+    status["least_pivot"] = 1e-15 if rank is None else DEPENDENT
+    weight, ridge, mean = 0.0, np.zeros(columns), np.zeros(columns)
+    if slab is not None:
+        weight, ridge, mean = slab.gram_weight, slab.ridge, slab.mean
+    status["has_determinant"], status["has_mean"] = slab is not None, mean.any()
+    capacity = min(columns, rank or columns, LARGEST_MODEL)
+    walker = Walker(
+        make_tableau(gram, 1 + weight * (prior_gram is None), ridge, capacity),
+        make_tableau(prior_gram or gram, weight, ridge, capacity * (slab is not None)),
+        _make_terms(space, starts, mean),
+        np.zeros(len(widths), dtype=bool),
+        np.zeros(len(gram.diagonal)),
+        padded(mean),
+        np.zeros((3, len(gram.diagonal))),
+        np.zeros((widest := 2 * widths.max(initial=1), widest + 1)),
+        np.zeros(len(widths), dtype=np.int64),
+        status,
+    )
+    clear(walker.posterior)
+    clear(walker.prior)
+    return walker
+
+
+def _make_terms(space: ModelSpace, starts: Ints, mean: Floats) -> Terms:
+    widths, ends = np.diff(starts), space.rules.ravel()
+    simple = ~space.forced & (widths == 1) & (mean[starts[:-1]] == 0)
+    simple[ends] = False
+    swappable = np.repeat(np.where(simple, np.arange(len(widths)), -1), widths)
+    excess = np.cumsum(~np.isfinite(np.r_[space.size_weight, -np.inf]))
+    return Terms(
+        starts,
+        ~space.forced,
+        simple,
+        padded(np.repeat(space.log_odds, widths)),
+        padded(swappable, -1).astype(np.int64),
+        np.where(excess, -FORBIDDEN * excess, np.r_[space.size_weight, 0]),
+        np.r_[0, np.cumsum(np.bincount(ends, minlength=len(widths)))],
+        space.rules[np.argsort(ends, kind="stable") // 2],
+        np.arange(starts[-1]),
+    )
+
+
+@inlined
+def flip_term(walker: Walker, term: int) -> None:
+    """Put a term in, or take it out."""
+    status, starts = walker.status[0], walker.terms.starts
+    for column in range(starts[term], starts[term + 1]):
+        flip_column(walker.posterior, column)
+        if status.has_determinant:
+            flip_column(walker.prior, column)
+    walker.included[term] = not walker.included[term]
+    if walker.terms.free[term]:
+        status.size += 1 if walker.included[term] else -1
+    if walker.posterior.status[0].drift > _MOST_DRIFT:
+        rebuild(walker)
+    elif status.has_mean:
+        respond(walker, status.total)
+
+
+@lean
+def flip(walker: Walker, term: int) -> None:
+    """`flip_term`, for callers to which a smaller compiled body matters more than speed."""
+    flip_term(walker, term)
+
+
+@lean
+def rebuild(walker: Walker) -> None:
+    """Sweep the current model in afresh: against drift, or after its matrices have changed."""
+    posterior = walker.posterior
+    count = posterior.status[0].size
+    clear(posterior)
+    clear(walker.prior)
+    for slot in range(count):
+        flip_column(posterior, posterior.members[slot])
+        if walker.status[0].has_determinant:
+            flip_column(walker.prior, posterior.members[slot])
+    respond(walker, walker.status[0].total)
+
+
+@lean
+def respond(walker: Walker, total: float) -> None:
+    """Take up the X'y that is in `walker.response`, with y'y as `total`."""
+    status, prior, response = walker.status[0], walker.prior, walker.response
+    status.total = total
+    if status.has_mean:  # a prior mean b adds Ω b to X'y, and b'Ω b to y'y
+        response, weight = walker.scratch[2], prior.status[0].weight
+        members = prior.members[: prior.status[0].size]
+        for column in range(len(response)):
+            response[column] = walker.response[column]
+        for member in members:
+            if walker.mean[member] != 0:
+                row = gram_row(prior.gram, member, prior.slot)
+                for column in range(len(response)):
+                    response[column] += weight * row[column] * walker.mean[member]
+                response[member] += prior.ridge[member] * walker.mean[member]
+        for member in members:
+            total += (response[member] - walker.response[member]) * walker.mean[member]
+    set_response(walker.posterior, response, total)
+
+
+@lean
+def fit_change(walker: Walker, evidence: Evidence, columns: Ints) -> float:
+    """The log Bayes factor for flipping some columns, all in or all out, that have no mean."""
+    posterior, least = walker.posterior, walker.status[0].least_pivot
+    residual, size = posterior.status[0].residual, posterior.status[0].size
+    after = size + len(columns) * (1 if posterior.slot[columns[0]] < 0 else -1)
+    if after > len(posterior.members):
+        return -np.inf
+    change, log_det, allowed = flip_effect(posterior, columns, least, walker.block)
+    gain = fit_score(evidence, residual + change, after) - fit_score(evidence, residual, size)
+    if allowed and walker.status[0].has_determinant:
+        _, prior_log_det, allowed = flip_effect(walker.prior, columns, least, walker.block)
+        gain += (prior_log_det - log_det) / 2
+    return gain if allowed else -np.inf
+
+
+@spliced
+def columns_of(walker: Walker, term: int) -> Ints:
+    """A term's columns."""
+    return walker.terms.counting[walker.terms.starts[term] : walker.terms.starts[term + 1]]
+
+
+@lean
+def flip_log_ratio(walker: Walker, evidence: Evidence, term: int) -> float:
+    """The log posterior with a free term flipped, less that without."""
+    terms, size = walker.terms, walker.status[0].size
+    gain = fit_change(walker, evidence, columns_of(walker, term))
+    if walker.mean[terms.starts[term]] != 0 and gain > -np.inf:
+        gain = -_fit(walker, evidence)
+        flip(walker, term)
+        gain += _fit(walker, evidence)
+        flip(walker, term)
+    step = -1 if walker.included[term] else 1
+    breaches = 0
+    for link in range(terms.link_starts[term], terms.link_starts[term + 1]):
+        child, parent = terms.links[link, 0], terms.links[link, 1]
+        if child == term:
+            breaches += step * (not walker.included[parent])
+        else:
+            breaches -= step * walker.included[child]
+    limits = terms.size_weight[size + step] - terms.size_weight[size] - FORBIDDEN * breaches
+    return gain + step * terms.log_odds[terms.starts[term]] + limits
+
+
+@inlined
+def _fit(walker: Walker, evidence: Evidence) -> float:
+    posterior = walker.posterior.status[0]
+    score = fit_score(evidence, posterior.residual, posterior.size)
+    if walker.status[0].has_determinant:
+        score += (walker.prior.status[0].log_det - posterior.log_det) / 2
+    return score
+
+
+@lean
+def log_posterior(walker: Walker, evidence: Evidence) -> float:
+    """The current model's unnormalised log posterior."""
+    terms, included = walker.terms, walker.included
+    score = _fit(walker, evidence) + terms.size_weight[walker.status[0].size]
+    for term in range(len(included)):
+        score += terms.log_odds[terms.starts[term]] if included[term] else 0.0
+    for link in range(len(terms.links)):
+        if included[terms.links[link, 0]] and not included[terms.links[link, 1]]:
+            score -= FORBIDDEN
+    return score
+
+
+@lean
+def try_flip(walker: Walker, term: int) -> bool:
+    """Flip a term, unless that would bring in dependent columns or more than there is room for."""
+    neutral = Evidence(0, 0.0, 1.0, 0.0, 0.0, 1.0)
+    possible = fit_change(walker, neutral, columns_of(walker, term)) > -np.inf
+    if possible:
+        flip(walker, term)
+    return possible
+
+
+@lean
+def move_to(walker: Walker, model: Flags) -> None:
+    """Go to a model, less any free terms that depend on earlier ones."""
+    for term in range(len(model)):
+        wanted = model[term] or not walker.terms.free[term]
+        if walker.included[term] != wanted and (not wanted or not walker.terms.free[term]):
+            try_flip(walker, term)
+    for term in range(len(model)):
+        if model[term] and not walker.included[term]:
+            try_flip(walker, term)
+
+
+@kernel
+def draw_coefficients(
+    walker: Walker, shrink: float, variance: float, rng: np.random.Generator, beta: Floats
+) -> None:
+    """Write into `beta` a draw from N(shrink V h, shrink variance V), with 0 for columns out."""
+    tableau = walker.posterior
+    count = tableau.status[0].size
+    lower, noise = np.empty((count, count)), np.empty(count)
+    beta[:] = 0.0
+    for i in range(count):
+        noise[i], draw = rng.standard_normal(), 0.0
+        for j in range(i + 1):
+            entry = -tableau.swept[i, tableau.members[j]]
+            for k in range(j):
+                entry -= lower[i, k] * lower[j, k]
+            lower[i, j] = np.sqrt(max(entry, 0.0)) if i == j else entry / lower[j, j]
+            if not np.isfinite(lower[i, j]):  # a pivot that rounding has brought to 0
+                lower[i, j] = 0.0
+            draw += lower[i, j] * noise[j]
+        column = tableau.members[i]
+        beta[column] = shrink * tableau.cross[column] + np.sqrt(shrink * variance) * draw

@@ -1,0 +1,66 @@
+"""What the routes return: arrays over the live terms and the working columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bvs_pymc.arrays import Flags, Floats
+
+type Variables = dict[str, NDArray[Any]]
+"""Draws by name, each (chain, draw, ...). There is always a ``gamma`` and a ``beta``."""
+
+BATCHES = 20
+"""A chain's inclusion is averaged in this many batches, whose spread gives its error."""
+
+LISTED_MODELS = 1000
+"""The number of best models that a result keeps."""
+
+
+class ModelList(NamedTuple):
+    """The best models, first to last: (model, term) indicators and their probabilities."""
+
+    members: Flags
+    probability: Floats
+
+
+@dataclass(frozen=True)
+class Chains:
+    """A sampler's draws, with its estimate of inclusion in each (chain, batch, term)."""
+
+    variables: Variables
+    inclusion: Floats
+    tune: int
+    stats: Variables = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    """Sums over every model.
+
+    Attributes
+    ----------
+    inclusion : (term,) float
+    size : (free terms + 1,) float
+        The probability of each number of free terms.
+    mean : (column,) float
+    covariance : (column, column) float
+    models : ModelList
+    draw : callable
+        Takes a count and a generator, and returns independent draws as one chain.
+    error : float
+        A bound on the numerical error of an inclusion probability, where it is above rounding.
+    averages : dict
+        Other posterior means, by name.
+    """
+
+    inclusion: Floats
+    size: Floats
+    mean: Floats
+    covariance: Floats
+    models: ModelList
+    draw: Callable[[int, np.random.Generator], Variables]
+    error: float = 0.0
+    averages: dict[str, float] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Prior specifications: small frozen objects, and the arrays that they resolve to."""

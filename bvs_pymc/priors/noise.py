@@ -1,0 +1,48 @@
+"""Priors on the noise sd σ, stated for a response that has been divided by its sd."""
+
+from dataclasses import dataclass
+
+from bvs_pymc.arguments import check_number, check_share
+
+
+@dataclass(frozen=True)
+class InverseGammaNoise:
+    """1/σ² ~ Gamma(shape df/2, rate df (1 - expected_r2) variance / 2).
+
+    Parameters
+    ----------
+    expected_r2 : float
+        The share of the response's variance that you expect the model to explain.
+    df : float
+        The number of rows that this guess is worth.
+    variance : float
+        The response's variance. It is 1 unless you pass ``standardize=False``.
+    """
+
+    expected_r2: float = 0.5
+    df: float = 0.01
+    variance: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_share("expected_r2", self.expected_r2)
+        check_number("1 - expected_r2", 1 - self.expected_r2)
+        check_number("df", self.df)
+        check_number("variance", self.variance)
+
+    @property
+    def sum_of_squares(self) -> float:
+        """Twice the rate: what the prior adds to the residual sum of squares."""
+        return self.df * (1 - self.expected_r2) * self.variance
+
+
+@dataclass(frozen=True)
+class HalfNormalNoise:
+    """σ ~ HalfNormal(scale)."""
+
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number("scale", self.scale)
+
+
+type Noise = InverseGammaNoise | HalfNormalNoise

@@ -1,0 +1,99 @@
+"""The linear model as arrays: what its three routes are given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.priors.resolved import DEPENDENT, ResolvedSlab
+from bvs_pymc.priors.space import ModelSpace
+
+PERFECT = 1e-22
+"""A fit is perfect if it leaves less than this share of the response's sum of squares."""
+
+_BLOCK_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A centred regression, with the intercept integrated out.
+
+    Without the slab, the density of (β, log σ) is proportional to
+    σ^-dof exp(-(offset + |y - Xβ|²)/(2σ²) - noise_precision σ²/2).
+
+    Attributes
+    ----------
+    X : (row, column) float
+    y : (row,) float
+        Only the inner products of X and y matter, so long data are compressed to a QR factor.
+    rows : int
+        The number of rows before that.
+    starts : (term + 1,) int
+        Where each term's columns start.
+    dof, offset, noise_precision : float
+        The data's degrees of freedom with the noise prior's, its sum of squares, and 1/scale² if
+        it is half-normal.
+    """
+
+    X: Floats
+    y: Floats
+    rows: int
+    starts: Ints
+    space: ModelSpace
+    slab: ResolvedSlab
+    dof: float
+    offset: float
+    noise_precision: float
+
+    @cached_property
+    def total(self) -> float:
+        """The response's sum of squares."""
+        return float(self.y @ self.y)
+
+    @cached_property
+    def widths(self) -> Ints:
+        """Each term's number of columns."""
+        return np.diff(self.starts)
+
+    def columns_of(self, models: Flags) -> Flags:
+        """From (..., term) indicators to (..., column) ones."""
+        return np.repeat(models, self.widths, axis=-1)
+
+    def forward_path(self, most: int) -> tuple[Ints, Floats]:
+        """Columns in the order of forward selection, and the sum of squares left after each."""
+        squares = np.einsum("ij,ij->j", self.X, self.X)
+        remaining, residual = squares.copy(), self.y.copy()
+        directions = np.empty((min(most, *self.X.shape), len(self.y)))
+        order, left = [], []
+        for step in range(len(directions)):
+            usable = remaining > DEPENDENT * squares
+            if not usable.any() or residual @ residual < PERFECT * self.total:
+                break
+            gain = (residual @ self.X) ** 2 / np.where(usable, remaining, np.inf)
+            column = int(np.where(usable, gain, -1).argmax())
+            direction = self.X[:, column].copy()
+            for _ in range(2):  # twice keeps the directions orthogonal to rounding error
+                direction -= directions[:step].T @ (directions[:step] @ direction)
+            directions[step] = direction = direction / np.linalg.norm(direction)
+            remaining -= (direction @ self.X) ** 2
+            residual -= (direction @ residual) * direction
+            order.append(column)
+            left.append(residual @ residual)
+        return np.array(order, dtype=np.int64), np.array(left)
+
+
+def compress(X: Floats, y: Floats, centre: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """Centred, weighted X and y, with few rows but the same inner products."""
+    step = max(_BLOCK_CELLS // (X.shape[1] + 1), 4 * (X.shape[1] + 1))
+    factor = np.empty((0, X.shape[1] + 1))
+    for first in range(0, len(X), step):
+        part = slice(first, first + step)
+        stack = np.empty((len(factor) + len(y[part]), X.shape[1] + 1), order="F")
+        block = stack[len(factor) :]
+        stack[: len(factor)], block[:, -1] = factor, y[part]
+        np.subtract(X[part], centre, out=block[:, :-1])
+        if weights is not None:
+            block *= np.sqrt(weights[part])[:, None]
+        factor = np.linalg.qr(stack, mode="r") if len(stack) > stack.shape[1] else stack
+    return np.asfortranarray(factor[:, :-1]), factor[:, -1].copy()
