@@ -1,0 +1,1 @@
+"""Compiled likelihoods that both samplers use."""

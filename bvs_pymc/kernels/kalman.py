@@ -1,0 +1,347 @@
+"""The Kalman filter, as a whitening transform (Durbin and Koopman 2012, sections 4.3 and 6.2).
+
+A series with a state and noise has some covariance Σ = L L'. The filter's standardised one-step
+errors are L⁻¹y, and their variances do not depend on y. So the gains are found once, and then
+whiten the response and every column of X together, which leaves an ordinary regression.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.compiled import inlined, kernel, lean
+from bvs_pymc.state.space import StateSpace
+
+_SETTLED = 1e-13
+
+
+class System(NamedTuple):
+    """y_t = Σ α_t[observed] + N(0, noise), and α_(t+1) = T α_t + N(0, diag(variance)).
+
+    `set_parameters` writes to `weight`, `variance`, `initial` and `noise`, so each thread needs
+    a system of its own. Indices are unsigned, which spares a test for wrapping at each use.
+
+    Attributes
+    ----------
+    start, source, weight
+        T, as compressed sparse rows.
+    observed : int
+    moves : (time, state) bool
+        Whether a state moves after a time. If not, it is carried over as it is.
+    always_moves : bool
+    variance : (state,) float
+    initial : (state, state) float
+        The covariance of the first state, whose mean is 0.
+    noise : (1,) float
+    least_noise : float
+        What `noise` is when σ is 0.
+    shocks : (shock, 2) int
+        A state, and where its disturbance's sd stands among the parameters.
+    autoregressions : (autoregression, 3) int
+        The first state, the order, and where the sd stands. The correlations follow the sd.
+    block : (state,) int
+        The component that each state belongs to.
+    """
+
+    start: Ints
+    source: Ints
+    weight: Floats
+    observed: Ints
+    moves: Flags
+    always_moves: bool
+    variance: Floats
+    initial: Floats
+    noise: Floats
+    least_noise: float
+    shocks: Ints
+    autoregressions: Ints
+    block: Ints
+
+
+class Gains(NamedTuple):
+    """What the filter needs at each time. Both arrays are 0 where the response is missing.
+
+    Attributes
+    ----------
+    gain : (time, state) float
+        Cov(α_t, error) / Var(error), for the one-step error.
+    inverse_sd : (time,) float
+        One over that error's sd.
+    """
+
+    gain: Floats
+    inverse_sd: Floats
+
+
+def make_system(space: StateSpace, times: int, least_noise: float = 0.0) -> System:
+    """The system for a number of times. Its parameters are σ, and then those of `space`."""
+    size = space.size
+    transition, initial = np.zeros((size, size)), np.zeros((size, size))
+    moves, owner = np.empty((times, size), dtype=bool), np.empty(size, dtype=np.int64)
+    observed, shocks, autoregressions = [], [], []
+    first, parameter = 0, 1
+    for index, block in enumerate(space.blocks):
+        end = first + len(block.transition)
+        span = slice(first, end)
+        transition[span, span], initial[span, span] = block.transition, block.initial
+        moves[:, span], owner[span] = np.arange(1, times + 1)[:, None] % block.duration == 0, index
+        observed += [first + state for state in block.observed]
+        for position, shock in enumerate(block.shocks, start=parameter):
+            shocks += [(first + state, position) for state in shock.states]
+        if block.stationary is not None:
+            order = len(block.stationary.correlations)
+            transition[end - order, end - order : end] = np.nan  # holds the coefficients' places
+            autoregressions.append((end - order, order, parameter + len(block.shocks)))
+        first, parameter = end, parameter + len(block.parameters)
+    targets, sources = np.nonzero(transition)
+    return System(
+        start=np.searchsorted(targets, np.arange(size + 1)).astype(np.uint32),
+        source=sources.astype(np.uint32),
+        weight=transition[targets, sources],
+        observed=np.array(observed, dtype=np.uint32),
+        moves=moves,
+        always_moves=all(block.duration == 1 for block in space.blocks),
+        variance=np.zeros(size),
+        initial=initial,
+        noise=np.zeros(1),
+        least_noise=least_noise,
+        shocks=np.array(shocks, dtype=np.int64).reshape(-1, 2),
+        autoregressions=np.array(autoregressions, dtype=np.int64).reshape(-1, 3),
+        block=owner,
+    )
+
+
+@kernel
+def make_gains(system: System) -> Gains:
+    """Room for a system's gains."""
+    return Gains(np.zeros(system.moves.shape), np.zeros(len(system.moves)))
+
+
+@kernel
+def set_parameters(system: System, values: Floats) -> None:
+    """Write the sds and correlations into a system."""
+    system.noise[0] = values[0] ** 2 + system.least_noise
+    for state, position in system.shocks:
+        system.variance[state] = values[position] ** 2
+    for first, order, position in system.autoregressions:
+        _set_autoregression(system, first, values[position], values[position + 1 :][:order])
+
+
+@kernel
+def _set_autoregression(system: System, first: int, sd: float, partial: Floats) -> None:
+    """Coefficients and autocovariances from partial autocorrelations, by Durbin and Levinson."""
+    order = len(partial)
+    coefficient, previous = system.weight[system.start[first] :], np.empty(order)
+    covariance = np.empty(order + 1)
+    covariance[0] = unexplained = sd * sd
+    for lag in range(order):
+        covariance[lag + 1] = partial[lag] * unexplained
+        for j in range(lag):
+            previous[j] = coefficient[j]
+            covariance[lag + 1] += coefficient[j] * covariance[lag - j]
+        for j in range(lag):
+            coefficient[j] -= partial[lag] * previous[lag - 1 - j]
+        coefficient[lag] = partial[lag]
+        unexplained *= 1 - partial[lag] ** 2
+    system.variance[first] = unexplained
+    for i in range(order):
+        for j in range(order):
+            system.initial[first + i, first + j] = covariance[abs(i - j)]
+
+
+@inlined
+def advance(system: System, time: int, state: Floats, result: Floats) -> None:
+    """result = T state."""
+    for i in range(len(state)):
+        total = state[i]
+        if system.moves[time, i]:
+            total = 0.0
+            for entry in range(system.start[i], system.start[i + 1]):
+                total += system.weight[entry] * state[system.source[entry]]
+        result[i] = total
+
+
+@inlined
+def _advance_columns(system: System, time: int, states: Floats, result: Floats) -> None:
+    """result = T states, a whole row at a time."""
+    size, width = states.shape
+    for i in range(size):
+        if not system.moves[time, i]:
+            for j in range(width):
+                result[i, j] = states[i, j]
+            continue
+        first = system.start[i]
+        weight, source = system.weight[first], system.source[first]
+        for j in range(width):
+            result[i, j] = weight * states[source, j]
+        for entry in range(first + np.uint32(1), system.start[i + 1]):
+            weight, source = system.weight[entry], system.source[entry]
+            for j in range(width):
+                result[i, j] += weight * states[source, j]
+
+
+@inlined
+def _predict_covariance(system: System, time: int, covariance: Floats, scratch: Floats) -> None:
+    """covariance = T covariance T' + diag(variance). Symmetry leaves half the second product."""
+    _advance_columns(system, time, covariance, scratch)
+    for i in range(len(covariance)):
+        if not system.moves[time, i]:
+            for j in range(i, len(covariance)):
+                covariance[i, j] = covariance[j, i] = scratch[j, i]
+            continue
+        for j in range(i, len(covariance)):
+            total = 0.0
+            for entry in range(system.start[i], system.start[i + 1]):
+                total += system.weight[entry] * scratch[j, system.source[entry]]
+            covariance[i, j] = covariance[j, i] = total
+        covariance[i, i] += system.variance[i]
+
+
+@inlined
+def _condition(system: System, covariance: Floats, cross: Floats, gains: Gains, time: int) -> None:
+    """Record a time's gain, and condition the covariance on its observation."""
+    size = len(cross)
+    for i in range(size):
+        total = 0.0
+        for state in system.observed:
+            total += covariance[i, state]
+        cross[i] = total
+    variance = 0.0
+    for state in system.observed:
+        variance += cross[state]
+    precision = 1 / (max(variance, 0.0) + system.noise[0])
+    gains.inverse_sd[time] = np.sqrt(precision)
+    for i in range(size):
+        gains.gain[time, i] = gain = cross[i] * precision
+        for j in range(size):
+            covariance[i, j] -= gain * cross[j]
+
+
+@inlined
+def _repeats(gains: Gains, time: int) -> bool:
+    """Whether a time's gains are the last time's, to rounding error."""
+    change = abs(gains.inverse_sd[time] / gains.inverse_sd[time - 1] - 1)
+    for i in range(gains.gain.shape[1]):
+        change += abs(gains.gain[time, i] - gains.gain[time - 1, i])
+    return change < _SETTLED
+
+
+@kernel
+def find_gains(system: System, present: Flags, gains: Gains) -> float:
+    """Fill `gains`, for the times at which the response is present, and return `log_height`."""
+    size = len(system.variance)
+    if _is_random_walk(system):
+        _random_walk_gains(system, present, gains)
+        return log_height(gains)
+    covariance, scratch, cross = system.initial.copy(), np.empty((size, size)), np.empty(size)
+    repeats = 0
+    for time in range(len(present)):
+        if not present[time]:
+            gains.gain[time], gains.inverse_sd[time], repeats = 0.0, 0.0, 0
+        elif repeats > size:  # the steady state, which lasts until the next gap
+            gains.inverse_sd[time] = gains.inverse_sd[time - 1]
+            for i in range(size):
+                gains.gain[time, i] = gains.gain[time - 1, i]
+            continue
+        else:
+            _condition(system, covariance, cross, gains, time)
+            steady = system.always_moves and time > 0 and _repeats(gains, time)
+            repeats = repeats + 1 if steady else 0
+        _predict_covariance(system, time, covariance, scratch)
+    return log_height(gains)
+
+
+@kernel
+def filtered_covariances(system: System, present: Flags, states: Ints) -> Floats:
+    """Cov(α_t[states], α_t | y up to t), as (time, chosen state, state)."""
+    size, gains = len(system.variance), make_gains(system)
+    covariance, scratch, cross = system.initial.copy(), np.empty((size, size)), np.empty(size)
+    rows = np.empty((len(present), len(states), size))
+    for time in range(len(present) if len(states) else 0):
+        if present[time]:
+            _condition(system, covariance, cross, gains, time)
+        for k in range(len(states)):
+            for j in range(size):
+                rows[time, k, j] = covariance[states[k], j]
+        _predict_covariance(system, time, covariance, scratch)
+    return rows
+
+
+@inlined
+def _is_random_walk(system: System) -> bool:
+    """Every model has a level, so a model with one state has nothing else."""
+    return len(system.variance) == 1
+
+
+@lean
+def _random_walk_gains(system: System, present: Flags, gains: Gains) -> None:
+    variance, step, noise = system.initial[0, 0], system.variance[0], system.noise[0]
+    gain, inverse_sd, steady = 0.0, 0.0, False
+    for time in range(len(present)):
+        if not present[time]:
+            gain, inverse_sd, steady, variance = 0.0, 0.0, False, variance + step
+        elif not steady:
+            precision, before = 1 / (variance + noise), variance
+            gain, inverse_sd = variance * precision, np.sqrt(precision)
+            variance = gain * noise + step
+            steady = abs(variance - before) < _SETTLED * before
+        gains.gain[time, 0], gains.inverse_sd[time] = gain, inverse_sd
+
+
+@lean
+def log_height(gains: Gains) -> float:
+    """-log|Σ|/2. Multiplying as far as floats allow saves most of the logs."""
+    total, product = 0.0, 1.0
+    for factor in gains.inverse_sd:
+        if factor != 0:
+            product *= factor
+        if not 1e-100 < product < 1e100:
+            total, product = total + np.log(product), 1.0
+    return total + np.log(product)
+
+
+@kernel
+def whiten(system: System, gains: Gains, columns: Floats, result: Floats) -> None:
+    """result = L⁻¹ columns, both (time, column). It is 0 in a gap, where columns must be finite."""
+    size, width = len(system.variance), columns.shape[1]
+    means, filtered, error = np.zeros((size, width)), np.empty((size, width)), np.empty(width)
+    if _is_random_walk(system):
+        for time in range(len(columns)):
+            gain, inverse_sd = gains.gain[time, 0], gains.inverse_sd[time]
+            for j in range(width):
+                surprise = columns[time, j] - means[0, j]
+                means[0, j] += gain * surprise
+                result[time, j] = surprise * inverse_sd
+        return
+    for time in range(len(columns)):
+        for j in range(width):
+            error[j] = columns[time, j] - means[system.observed[0], j]
+        for k in range(1, len(system.observed)):
+            state = system.observed[k]
+            for j in range(width):
+                error[j] -= means[state, j]
+        for i in range(size):
+            gain = gains.gain[time, i]
+            for j in range(width):
+                filtered[i, j] = means[i, j] + gain * error[j]
+        inverse_sd = gains.inverse_sd[time]
+        for j in range(width):
+            result[time, j] = error[j] * inverse_sd
+        _advance_columns(system, time, filtered, means)
+
+
+@kernel
+def filter_series(system: System, gains: Gains, series: Floats) -> tuple[Floats, Floats]:
+    """One series' one-step errors (time,), and its filtered states (time, state)."""
+    errors, states = np.empty(len(series)), np.empty(gains.gain.shape)
+    mean = np.zeros(len(system.variance))
+    for time in range(len(series)):
+        error = series[time]
+        for state in system.observed:
+            error -= mean[state]
+        errors[time] = error
+        for i in range(len(mean)):
+            states[time, i] = mean[i] + gains.gain[time, i] * error
+        advance(system, time, states[time], mean)
+    return errors, states
