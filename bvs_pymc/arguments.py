@@ -10,7 +10,9 @@ def check_number(name: str, value: object, above: float = 0.0, below: float = ma
     """Refuse anything but a finite number strictly between two bounds."""
     if isinstance(value, Real) and not isinstance(value, bool) and above < float(value) < below:
         return
-    bounds = [f" above {above:g}"] * (above > -math.inf) + [f" below {below:g}"] * (below < math.inf)
+    bounds = [f" above {above:g}"] * (above > -math.inf) + [f" below {below:g}"] * (
+        below < math.inf
+    )
     raise ValueError(f"{name} must be a finite number{' and'.join(bounds)}, not {value!r}.")
 
 

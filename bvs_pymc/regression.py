@@ -60,6 +60,14 @@ class Regression:
         """From (..., term) indicators to (..., column) ones."""
         return np.repeat(models, self.widths, axis=-1)
 
+    def has_full_rank(self, model: Flags) -> bool:
+        """Whether a model's columns are independent."""
+        X = self.X[:, self.columns_of(model)]
+        if X.shape[1] >= self.rows:
+            return False
+        pivots = np.diag(np.linalg.qr(X, mode="r")) ** 2
+        return bool((pivots > DEPENDENT * (X**2).sum(axis=0)).all())
+
     def forward_path(self, most: int) -> tuple[Ints, Floats]:
         """Columns in the order of forward selection, and the sum of squares left after each."""
         squares = np.einsum("ij,ij->j", self.X, self.X)
@@ -81,6 +89,28 @@ class Regression:
             order.append(column)
             left.append(residual @ residual)
         return np.array(order, dtype=np.int64), np.array(left)
+
+
+@dataclass(frozen=True)
+class Level:
+    """The linear model's intercept at the columns' means, and the response's scaling.
+
+    On the working scale, (y - shift)/scale, that intercept is N(mean, σ²/precision) given σ.
+
+    Attributes
+    ----------
+    centre : (column,) float
+        The means of the data's columns.
+    prior_sd : float or None
+        In units of σ. None is a flat prior.
+    """
+
+    centre: Floats
+    shift: float
+    scale: float
+    mean: float
+    precision: float
+    prior_sd: float | None
 
 
 def compress(X: Floats, y: Floats, centre: Floats, weights: Floats | None) -> tuple[Floats, Floats]:

@@ -64,7 +64,7 @@ def ignore_progress(share: float) -> None:
 def run_tasks[T](tasks: Sequence[Task[T]], label: str, run: Run) -> Iterator[T]:
     """Yield each task's result, in order. Tasks for an executor must be picklable."""
     with ExitStack() as stack:
-        progress = _Progress(label, len(tasks), run.progressbar, stack)
+        progress = Progress(label, len(tasks), run.progressbar, stack)
         if run.executor is None:
             yield from _on_threads(tasks, run.workers, progress)
         else:
@@ -77,7 +77,7 @@ def run_task[T](task: Task[T], label: str, run: Run) -> T:
     return result
 
 
-class _Progress:
+class Progress:
     """The share done of each task. The bar appears only if the work lasts."""
 
     def __init__(self, label: str, count: int, wanted: bool, stack: ExitStack) -> None:
@@ -87,11 +87,12 @@ class _Progress:
         self._show: Callable[[], None] | None = None
 
     def refresh(self) -> None:
+        """Show what `done` now holds."""
         if self._show is None and time.monotonic() > self._due:
             from rich.console import Console
-            from rich.progress import Progress
+            from rich.progress import Progress as Bar
 
-            bar = Progress(
+            bar = Bar(
                 console=Console(stderr=True),
                 transient=True,
                 redirect_stdout=False,
@@ -103,6 +104,7 @@ class _Progress:
             self._show()
 
     def wait_for[T](self, index: int, result: Callable[[float], T]) -> T:
+        """Wait for a task, whose `result` takes a timeout, and keep the bar moving."""
         self.refresh()
         while True:
             try:
@@ -114,7 +116,7 @@ class _Progress:
                 return value
 
 
-def _on_threads[T](tasks: Sequence[Task[T]], workers: int, progress: _Progress) -> Iterator[T]:
+def _on_threads[T](tasks: Sequence[Task[T]], workers: int, progress: Progress) -> Iterator[T]:
     stopped = threading.Event()
 
     def attempt(index: int) -> T:
@@ -137,7 +139,7 @@ def _on_threads[T](tasks: Sequence[Task[T]], workers: int, progress: _Progress) 
 
 
 def _on_executor[T](
-    tasks: Sequence[Task[T]], executor: Executor, progress: _Progress
+    tasks: Sequence[Task[T]], executor: Executor, progress: Progress
 ) -> Iterator[T]:
     futures = [executor.submit(task, ignore_progress) for task in tasks][::-1]
     try:

@@ -66,16 +66,16 @@ class _Expression:
         self, factor: Factor, table: pd.DataFrame, first: int, context: Mapping[str, Any]
     ) -> None:
         import formulaic
+        from formulaic.parser import types
 
         self.factor, self.first = factor, first
         self.columns = factor.columns(table.columns)
-        # formulaic's own functions win, so that a saved formula means the same when it is loaded.
-        names = {n.id for n in ast.walk(ast.parse(factor.code)) if isinstance(n, ast.Name)}
-        wanted = names - set(formulaic.transforms.TRANSFORMS) - set(self.columns)
-        self.context = {name: context[name] for name in wanted if name in context}
-        self.spec = formulaic.ModelSpec.from_spec(
-            f"{first} + {{{factor.code}}}", na_action="ignore", output="numpy"
-        )
+        self.context = context
+        # Built from parts, so that formulaic's parser cannot read the code in another way.
+        parts = [types.Factor("1", eval_method="literal")] * first
+        parts.append(types.Factor(ast.unparse(ast.parse(factor.code)), eval_method="python"))
+        formula = formulaic.SimpleFormula([types.Term([part]) for part in parts])
+        self.spec = formulaic.ModelSpec(formula, na_action="ignore", output="numpy")
         self.spec = self._evaluate(table).model_spec
         [(kind, _)] = self.spec.encoder_state.values()
         [code] = self.spec.encoder_state
@@ -88,7 +88,8 @@ class _Expression:
     def _evaluate(self, table: pd.DataFrame) -> Any:
         from formulaic.errors import DataMismatchWarning, FormulaicError
 
-        plain = {alias(name): _plain(table[name]) for name in self.columns}
+        as_levels = self.factor.code.startswith("C(")
+        plain = {alias(name): _plain(table[name], as_levels) for name in self.columns}
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("error", DataMismatchWarning)
@@ -103,14 +104,14 @@ class _Expression:
             raise ValueError(f"Cannot evaluate {self.factor.name}: {error}") from error
 
 
-def _plain(values: pd.Series) -> Any:
+def _plain(values: pd.Series, as_levels: bool) -> Any:
     """A column in a form on which every transform works, and no product overflows."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.remove_unused_categories().array
     if not tables.holds_numbers(values.dtype):
         return values.array
-    if values.dtype.kind == "b" and not values.hasnans:
-        return values.to_numpy(dtype=bool)
+    if values.dtype.kind in ("biu" if as_levels else "b") and not values.hasnans:
+        return values.to_numpy(dtype=bool if values.dtype.kind == "b" else np.int64)
     return values.to_numpy(dtype=float, na_value=np.nan)
 
 

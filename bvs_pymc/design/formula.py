@@ -26,6 +26,11 @@ class Factor:
         """The expression as Python, with an alias for each name in backticks."""
         return _with_aliases(self.name, ())
 
+    @property
+    def names(self) -> set[str]:
+        """Every name in the expression's code."""
+        return {node.id for node in ast.walk(ast.parse(self.code)) if isinstance(node, ast.Name)}
+
     def columns(self, available: Collection[str]) -> list[str]:
         """The columns of the data that it reads."""
         if self.is_column:
@@ -51,6 +56,12 @@ class Formula:
     def names(self) -> tuple[str, ...]:
         """The name of each term."""
         return tuple(":".join(factor.name for factor in term) for term in self.terms)
+
+    @property
+    def expressions(self) -> list[Factor]:
+        """The factors that are more than a column."""
+        factors = (self.response, *(factor for term in self.terms for factor in term))
+        return [factor for factor in factors if not factor.is_column]
 
     def predictors(self, available: Collection[str]) -> list[str]:
         """The columns of the data that the terms read."""

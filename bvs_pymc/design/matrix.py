@@ -1,6 +1,7 @@
 """The design: a formula's terms on the fitted rows, with the prior over which of them are in."""
 
-from collections import Counter
+import inspect
+from collections import ChainMap, Counter
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
@@ -34,7 +35,7 @@ class Design:
     weights : str or array, optional
         Precision weights, or the column that holds them.
     context : mapping, optional
-        Functions and constants that expressions in the formula may use.
+        Functions and constants that expressions in the formula may use. By default, the caller's.
     response_gaps : bool
         Let the response be missing.
 
@@ -48,6 +49,8 @@ class Design:
         As given. `relative_weights` have mean 1.
     terms, columns : tuple of str
     X : (row, working column) float
+    means : (column,) float
+        Those of the data's columns.
     basis : Basis
     inclusion : Inclusion
         The prior, with its defaults filled in.
@@ -78,7 +81,7 @@ class Design:
             reserved = [weights] if isinstance(weights, str) else []
             formula = parse_formula(formula, list(table.columns), reserved)
         self.formula, self.terms = formula, formula.names
-        self.context = context or {}
+        self.context = _used_context(formula, table, context)
         self.notes: list[str] = []
         self.rows, self.weights = self._usable_rows(table, weights, missing, response_gaps)
         self.response = evaluate_response(formula.response, self.rows, self.context)
@@ -88,6 +91,7 @@ class Design:
 
         centred = self.encoder(self.rows)
         mean, sd = centre_columns(centred, self.relative_weights)
+        self.means = mean
         varying = np.bincount(self.term_of_column, sd > 0, len(self.terms))
         constant = [self.terms[term] for term in np.flatnonzero(varying == 0)]
         if constant:
@@ -142,7 +146,7 @@ class Design:
         dropped = tables.incomplete_rows(rows[predictors] if response_gaps else rows, advice)
         values = None
         if weights is not None:
-            values = _read_weights(weights, table)
+            values = read_weights(weights, table)
             column = pd.DataFrame({"weights": values}, index=table.index)
             dropped |= tables.incomplete_rows(column, advice)
         if dropped.any():
@@ -166,7 +170,29 @@ class Design:
                 raise ValueError(f"The formula makes {listed(repeated)} twice. Rename a column.")
 
 
-def _read_weights(weights: Any, table: pd.DataFrame) -> Floats:
+def _used_context(
+    formula: Formula, table: pd.DataFrame, context: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """What the formula's expressions take from the context, or else from the user's own code.
+
+    formulaic's functions win, so that a saved formula means the same when it is loaded.
+    """
+    names = {name for factor in formula.expressions for name in factor.names}
+    if not names:
+        return {}
+    from formulaic.transforms import TRANSFORMS
+
+    if context is None:
+        frame = inspect.currentframe()
+        while frame is not None and frame.f_globals["__name__"].startswith("bvs_pymc."):
+            frame = frame.f_back
+        context = {} if frame is None else ChainMap(dict(frame.f_locals), frame.f_globals)
+    columns = {name for factor in formula.expressions for name in factor.columns(table.columns)}
+    return {name: context[name] for name in names - set(TRANSFORMS) - columns if name in context}
+
+
+def read_weights(weights: Any, table: pd.DataFrame) -> Floats:
+    """Precision weights for a table's rows, from values or from the name of a column."""
     if isinstance(weights, str):
         check_known("weights", [weights], list(table.columns), "column")
         weights = table[weights]

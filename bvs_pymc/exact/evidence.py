@@ -81,7 +81,9 @@ def weigh(
     residual = np.maximum(residual, PERFECT * regression.total)[:, None]
     ratio, log_prior = np.ones((1, 1)), np.zeros(1)
     if isinstance(slab, GMixture):
-        log_g, log_prior = _mixture_nodes(slab, columns, regression.rows * regression.total / residual.min())
+        log_g, log_prior = _mixture_nodes(
+            slab, columns, regression.rows * regression.total / residual.min()
+        )
         ratio = np.exp(log_g)[None]
     elif isinstance(slab, EmpiricalBayes):
         f_statistic = explained / max(columns, 1) / residual * (dof - columns)

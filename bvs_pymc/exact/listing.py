@@ -115,7 +115,9 @@ def batches(
     for width in np.unique(widths):
         places = np.flatnonzero(widths == width)
         cells = (width + 1) * max(len(regression.y), width, len(log_sd), 64)
-        for part in np.array_split(places, min(len(places), len(places) * cells // _BATCH_CELLS + 1)):
+        for part in np.array_split(
+            places, min(len(places), len(places) * cells // _BATCH_CELLS + 1)
+        ):
             columns = np.nonzero(active[part])[1].reshape(len(part), width)
             yield part, ModelBatch(regression, log_sd, regression.columns_of(models[part]), columns)
 

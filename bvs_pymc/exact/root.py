@@ -65,7 +65,9 @@ def make_root(regression: Regression, log_sd: Floats) -> Root:
     prior_factor, scale = np.eye(len(sources) + 1), np.ones((max(len(log_sd), 1), len(sources)))
     if penalised:
         assert isinstance(slab, GaussianSlab)
-        rows = np.r_[np.sqrt(slab.gram_weight) * X[:, own], np.diag(slab.ridge[sources[own]] ** 0.5)]
+        rows = np.r_[
+            np.sqrt(slab.gram_weight) * X[:, own], np.diag(slab.ridge[sources[own]] ** 0.5)
+        ]
         scale[:, own] = 1 / np.linalg.norm(rows, axis=0)
         prior_factor[np.ix_(own, own)] = _triangle(rows * scale[0, own])
         if not slab.scales_with_noise:

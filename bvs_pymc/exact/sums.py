@@ -45,7 +45,9 @@ def sum_over_list(regression: Regression, log_sd: Floats, tick: Tick) -> Sums:
     for places, batch in batches(regression, log_sd, models):
         weight, columns = probability[places], batch.columns
         means[places[:, None], columns], within, variance = batch.moments()
-        np.add.at(covariance, (columns[:, None], columns[..., None]), weight[:, None, None] * within)
+        np.add.at(
+            covariance, (columns[:, None], columns[..., None]), weight[:, None, None] * within
+        )
         noise += weight @ variance
         tick(len(places) / len(models))
     mean = probability @ means

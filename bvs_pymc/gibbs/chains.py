@@ -9,15 +9,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import spliced
 from bvs_pymc.gibbs.walker import LARGEST_MODEL, Walker
 from bvs_pymc.outputs import BATCHES, Chains
-from bvs_pymc.priors.space import ModelSpace
 from bvs_pymc.work import Run, Tick, run_tasks
 
 _SLICE_SECONDS = 0.1
-_MOST_STARTING_TERMS = 20
 
 
 class Trace(NamedTuple):
@@ -70,12 +68,6 @@ def record(trace: Trace, draw: int, walker: Walker) -> tuple[Floats, Floats]:
     for term in range(len(walker.included)):
         trace.gamma[row, term] = walker.included[term]
     return trace.beta[row], trace.others[row]
-
-
-def dispersed_model(space: ModelSpace, rng: np.random.Generator) -> Flags:
-    """A random model to start from, usually larger than the posterior's."""
-    share = min(0.5, _MOST_STARTING_TERMS / max(len(space.free), 1))
-    return space.repair(rng.random(len(space.forced)) < share, rng)
 
 
 def run_chains(sampler: Sampler, run: Run, draws: int, tune: int) -> Chains:

@@ -7,6 +7,7 @@ The spike of SSVS joins the noise: y ~ N(X_γ δ, σ² I + spike² XX'), where �
 less the spike's. In the basis of X's left singular vectors that covariance is diagonal.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -17,7 +18,6 @@ from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import dot, inlined, kernel, lean
 from bvs_pymc.gibbs.chains import (
     Trace,
-    dispersed_model,
     empty_trace,
     next_tally,
     record,
@@ -103,7 +103,7 @@ class LinearSampler:
         walker.response[: len(problem.columns)] = problem.columns @ problem.y
         g = regression.slab.g if isinstance(regression.slab, GaussianSlab) else None
         hyper = np.array([problem.total / problem.dof, g or problem.rows * rng.lognormal()])
-        _begin(problem, walker, hyper, dispersed_model(regression.space, rng))
+        _begin(problem, walker, hyper, regression.space.dispersed(1, rng)[0])
         return walker, hyper
 
     def advance(
@@ -112,14 +112,14 @@ class LinearSampler:
         _advance(self.problem, self.jumps, walker, hyper, trace, draws.start, draws.stop, rng)
 
 
-def sample_linear(regression: Regression, pairs: Ints, run: Run) -> Chains:
-    """Draw γ, β and σ. `pairs` are the correlated terms that the scout tries together."""
+def sample_linear(regression: Regression, pairs: Callable[[], Ints], run: Run) -> Chains:
+    """Draw γ, β and σ. `pairs` finds the correlated terms that the scout tries together."""
     sampler = run_task(partial(prepare, regression, pairs), "Looking for modes", run)
     large = regression.X.shape[1] > 5000
     return run_chains(sampler, run, draws=500 if large else 1000, tune=100)
 
 
-def prepare(regression: Regression, pairs: Ints, tick: Tick) -> LinearSampler:
+def prepare(regression: Regression, pairs: Callable[[], Ints], tick: Tick) -> LinearSampler:
     """The sampler, with its jumps. They depend on the problem alone, and not on the seed."""
     problem = _make_problem(regression)
     gram = None if len(problem.spike) else make_gram(problem.columns.T)
@@ -130,7 +130,7 @@ def prepare(regression: Regression, pairs: Ints, tick: Tick) -> LinearSampler:
     walker, hyper = sampler.start(rng)
     sampler.advance(walker, hyper, empty_trace(sampler, walker, 1), range(-10, 0), rng)
     tick(0.5)
-    return replace(sampler, jumps=scout(walker, _evidence(problem, hyper), pairs, rng))
+    return replace(sampler, jumps=scout(walker, _evidence(problem, hyper), pairs(), rng))
 
 
 def _make_problem(regression: Regression) -> Problem:

@@ -80,7 +80,10 @@ def resolve_slab(
             means = spread("mean", mean or 0.0, terms, default=0.0)
             if wide := [terms[j] for j in np.flatnonzero((widths > 1) & (means != 0))]:
                 raise ValueError(f"mean must be 0 for a term of several columns: {listed(wide)}.")
-            gram_weight, ridge = weight / rows * (1 - shrinkage), weight / rows * shrinkage * squares
+            gram_weight, ridge = (
+                weight / rows * (1 - shrinkage),
+                weight / rows * shrinkage * squares,
+            )
             return slab, GaussianSlab(gram_weight, ridge, np.repeat(means, widths), True)
         case slabs.NormalSlab(sd):
             sds = np.repeat(spread("sd", sd, terms, default=1.0), widths)

@@ -13,6 +13,8 @@ from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.priors.by_term import spread
 from bvs_pymc.priors.inclusion import Bernoulli, BetaBinomial, ExpectedSize, Inclusion
 
+_MOST_STARTING_TERMS = 20
+
 
 @dataclass(frozen=True)
 class ModelSpace:
@@ -52,6 +54,12 @@ class ModelSpace:
         allowed &= ~(models[..., child] & ~models[..., parent]).any(-1)
         size = models[..., self.free].sum(-1)
         return np.where(allowed, models @ self.log_odds + self.size_weight[size], -np.inf)
+
+    def dispersed(self, count: int, rng: np.random.Generator) -> Flags:
+        """Models for chains to start from. Each term starts out in some, unless it is forced."""
+        share = min(0.5, _MOST_STARTING_TERMS / max(len(self.free), 1))
+        phases = (rng.random(len(self.forced)) + np.arange(count)[:, None] / count) % 1
+        return np.array([self.repair(model, rng) for model in phases < share])
 
     def repair(self, model: Flags, rng: np.random.Generator) -> Flags:
         """Add the forced terms to a model, and drop others until the prior allows it."""

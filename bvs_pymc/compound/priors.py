@@ -1,0 +1,66 @@
+"""The noise priors and the slabs as parts of a PyMC model."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+
+from bvs_pymc.arrays import Floats
+from bvs_pymc.compound.coordinates import SlabPrior
+from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
+from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank
+
+
+def noise_sd(noise: Noise | None) -> Tensor:
+    """Declare σ on the working scale. `noise_start` gives initial values for it."""
+    if isinstance(noise, HalfNormalNoise):
+        return pm.HalfNormal("noise_sd", noise.scale)
+    if isinstance(noise, InverseGammaNoise):
+        return pt.sqrt(pm.InverseGamma("noise_variance", noise.df / 2, noise.sum_of_squares / 2))
+    advice = "noise=, such as bvs.HalfNormalNoise(1.0)"
+    return pt.exp(improper("log_noise_sd", pt.as_tensor(0.0), advice))
+
+
+def noise_start(noise: Noise | None, sd: float) -> dict[str, float]:
+    """The initial value that puts σ at `sd`."""
+    if noise is None:
+        return {"log_noise_sd": float(np.log(sd))}
+    return {"noise_sd": sd} if isinstance(noise, HalfNormalNoise) else {"noise_variance": sd**2}
+
+
+def improper(name: str, log_density: Tensor, advice: str) -> Tensor:
+    """Declare a flat variable. Asked for a prior draw, it names the argument that mends it."""
+
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise ValueError(f"The prior of {name} is improper, and has no draws. Pass {advice}.")
+
+    return pm.CustomDist(
+        name,
+        log_density,
+        logp=lambda value, constant: constant + pt.zeros_like(value),
+        random=refuse,
+        support_point=lambda *_: pt.as_tensor(0.0, dtype="float64"),
+    )
+
+
+def slab_prior(slab: GaussianSlab | GMixture, gram: Any, sigma: Any = 1.0) -> SlabPrior:
+    """A slab for columns with the given X'X, in the units of an approximation made at σ = 1.
+
+    Under a mixture of g-priors, this declares g.
+    """
+    if isinstance(slab, GMixture):
+        return SlabPrior(gram / _g(slab), scale=sigma, checks_rank=True)
+    if not slab.scales_with_noise:
+        spike = sigma**2 / slab.spike_sd**2 if slab.spike_sd else None
+        return SlabPrior(sigma**2 * slab.ridge, scale=sigma, spike_precision=spike)
+    precision: Floats = slab.gram_weight * gram + np.diag(slab.ridge)
+    return SlabPrior(precision, slab.mean, sigma, checks_rank=needs_full_rank(slab))
+
+
+def _g(prior: GMixture) -> Tensor:
+    if prior.rate:
+        return pm.InverseGamma("g", prior.power - 1, prior.rate)
+    # log(1 + g/scale) is exponential, and its light tail suits NUTS better than g's own.
+    return pm.Deterministic("g", prior.scale * pt.expm1(pm.Exponential("g_growth", prior.tail - 1)))

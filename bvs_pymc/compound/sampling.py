@@ -1,0 +1,155 @@
+"""Setting up PyMC's steps for a declared model, and running them from dispersed starts."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+
+from bvs_pymc.arrays import Ints
+from bvs_pymc.compound.swap import Swap
+from bvs_pymc.outputs import BATCHES, Chains, Variables
+from bvs_pymc.work import Progress, Run, Tick, run_tasks
+
+DRAWS, TUNE = 2500, 400
+
+_FLIP_CHANCE = 0.95
+"""Nearly always offer the flip, which is antithetic. A certain one could make a cycle."""
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A PyMC model, and what its steps must know.
+
+    Attributes
+    ----------
+    model : pm.Model
+    free : mapping
+        For each indicator variable by name, the entries that may flip.
+    swaps : mapping
+        For each indicator variable that needs a `Swap` step, the sets to flip together.
+    nuts : mapping
+        Arguments for NUTS.
+    """
+
+    model: Any
+    free: Mapping[str, Ints]
+    swaps: Mapping[str, Sequence[Ints]] = field(default_factory=dict)
+    nuts: Mapping[str, Any] = field(default_factory=dict)
+
+    def steps(self) -> list[Any]:
+        """New step objects, ready for ``pm.sample(step=...)``."""
+        model, start, steps = self.model, self.model.initial_point(), []
+        for name, free in self.free.items():
+            flips = pm.BinaryGibbsMetropolis(
+                [model[name]], transit_p=_FLIP_CHANCE, model=model, initial_point=start
+            )
+            flips.shuffle_dims, flips.order = False, free.tolist()  # forced terms cost no logp
+            steps.append(flips)
+        continuous = model.continuous_value_vars
+        steps.append(pm.NUTS(continuous, model=model, initial_point=start, **self.nuts))
+        for name, sets in self.swaps.items():
+            steps.append(Swap([model[name]], free=self.free[name], sets=sets, model=model))
+        return steps
+
+
+def sample_compound(
+    declaration: Declaration,
+    starts: Callable[[int, np.random.Generator], Sequence[Mapping[str, Any]]],
+    run: Run,
+) -> tuple[Variables, Variables]:
+    """The draws of every variable, and the sampler's statistics.
+
+    `starts` gives initial values for a number of chains. They must differ, or R-hat is blind.
+    """
+    [rng] = run.generators(1)
+    seed, initial = int(rng.integers(2**62)), list(starts(run.chains, rng))
+    lengths = {"draws": run.draws or DRAWS, "tune": TUNE if run.tune is None else run.tune}
+    sample = partial(_sample, declaration.model, declaration.steps(), seed, **lengths)
+    if run.executor is not None:
+        pickled = cloudpickle.dumps(sample)
+        tasks = [partial(_sample_one, pickled, *chain) for chain in enumerate(initial)]
+        chains = list(run_tasks(tasks, "Sampling", run))
+        variables, stats = (
+            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            for parts in zip(*chains, strict=True)
+        )
+        return variables, stats
+    with ExitStack() as stack, _interruptible():
+        progress = Progress("Sampling", run.chains, run.progressbar, stack)
+
+        def advance(trace: Any, draw: Any) -> None:
+            if draw.draw_idx % 16 == 0:
+                progress.done[draw.chain] = draw.draw_idx / sum(lengths.values())
+                progress.refresh()
+
+        return sample(initial, cores=run.workers, callback=advance)
+
+
+def as_chains(variables: Variables, stats: Variables, run: Run) -> Chains:
+    """Draws that hold a ``gamma``, with inclusion estimated by its frequency."""
+    gamma = variables["gamma"].astype(np.int8)
+    parts = np.array_split(gamma, min(BATCHES, gamma.shape[1]), axis=1)
+    inclusion = np.stack([part.mean(axis=1) for part in parts], axis=1)
+    tune = TUNE if run.tune is None else run.tune
+    return Chains({**variables, "gamma": gamma}, inclusion, tune, stats)
+
+
+def _sample(
+    model: Any, steps: list[Any], seed: int, initial: list[Any], first: int = 0, **options: Any
+) -> tuple[Variables, Variables]:
+    """Run the chains from `first` on. Each has the stream that it would have among all of them."""
+    idata = pm.sample(
+        step=steps,
+        model=model,
+        chains=len(initial),
+        initvals=initial,
+        random_seed=np.random.default_rng(np.random.SeedSequence(seed, n_children_spawned=first)),
+        progressbar=False,
+        quiet=True,
+        compute_convergence_checks=False,
+        **options,
+    )
+    return (
+        {str(name): values.to_numpy() for name, values in idata.posterior.data_vars.items()},
+        {str(name): values.to_numpy() for name, values in idata.sample_stats.data_vars.items()},
+    )
+
+
+def _sample_one(
+    pickled: bytes, chain: int, initial: Mapping[str, Any], tick: Tick
+) -> tuple[Variables, Variables]:
+    return cloudpickle.loads(pickled)([initial], chain, cores=1)
+
+
+class _Interrupted(BaseException):
+    """Ctrl-C, in a form that PyMC does not swallow to return a shorter trace."""
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    ):
+        yield
+        return
+    parent = os.getpid()
+
+    def interrupt(*_: Any) -> None:
+        raise _Interrupted if os.getpid() == parent else KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except _Interrupted:
+        raise KeyboardInterrupt from None
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,1 @@
+"""The builders. Each declares its PyMC model, and hands arrays to a route."""
