@@ -44,7 +44,6 @@ def _build_app() -> App:
     app = App(
         name="bvs",
         help="Bayesian variable selection: which predictors matter, and how sure you can be.",
-        help_format="plaintext",
         version=_version,
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
         print_error=False,

@@ -10,13 +10,13 @@ from pathlib import Path
 _LEDGER = ".bvs-files"
 
 
-def check_folder(folder: Path) -> None:
+def check_folder(flag: str, folder: Path) -> None:
     """Refuse a place that cannot be written, before any long work is done."""
     existing = next(place for place in [folder, *folder.absolute().parents] if place.exists())
     if not existing.is_dir():
-        raise ValueError(f"--out needs a folder, but {existing} is a file.")
+        raise ValueError(f"{flag} needs a folder, but {existing} is a file.")
     if not os.access(existing, os.W_OK):
-        raise ValueError(f"--out cannot write in {existing}.")
+        raise ValueError(f"{flag} cannot write in {existing}.")
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -36,7 +36,7 @@ class ModelOptions:
     """
 
     inclusion: str | None = None
-    always: tuple[str, ...] = ()
+    always: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
     missing: Literal["raise", "drop"] = "raise"
     standardize: bool = True
 
@@ -107,4 +107,4 @@ class OutputOptions:
     def __post_init__(self) -> None:
         check_number("--ci-prob", self.ci_prob, below=1)
         if self.out is not None:
-            check_folder(self.out)
+            check_folder("--out", self.out)

@@ -70,3 +70,16 @@ def name_rows(panel: Axes, names: Iterable[object], longest: int = _LONGEST_LABE
     panel.set_yticks(range(len(labels)), labels)
     panel.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     panel.tick_params(axis="y", length=0)
+
+
+def probability_axis(panel: Axes, title: str = "Probability of inclusion") -> None:
+    """Run a panel's x axis from 0 to 1, with room for a marker at either end."""
+    panel.set(xlim=(-0.015, 1.015), xlabel=title)
+    panel.grid(axis="x", color=PALE)
+    panel.spines["left"].set_visible(False)
+
+
+def legend_below(figure: Figure, entries: Iterable[tuple[str, Any]], columns: int = 4) -> None:
+    """Put a legend where it can hide no data. Each entry is a `label` and its artist."""
+    labels, handles = zip(*entries, strict=True)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)

@@ -73,13 +73,20 @@ def convert_cells(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
     table = table.infer_objects()
     for name in table.select_dtypes(["object", "string"]):
         table[name] = _convert_column(table[name], decimal)
-    # An empty line makes floats of every column, and levels would then print as 1.0, 2.0.
+    return _restore_integers(table)
+
+
+def _restore_integers(table: pd.DataFrame) -> pd.DataFrame:
+    """An empty line makes floats of every column, and levels would then print as 1.0, 2.0."""
     floats = table.select_dtypes("float")
-    suspects = floats.loc[:, _whole(floats.head(20).to_numpy())]
-    counts = suspects.loc[:, _whole(suspects.to_numpy())].astype(np.int64)
-    if counts.empty:
+    suspects = floats.columns[_whole(floats.head(20).to_numpy())]
+    values = floats[suspects].to_numpy()
+    whole = _whole(values)
+    if not whole.any():
         return table
-    return pd.concat([table.drop(columns=counts.columns), counts], axis="columns")[table.columns]
+    integers = pd.DataFrame(values[:, whole].astype(np.int64), table.index, suspects[whole])
+    others = table.drop(columns=integers.columns)
+    return pd.concat([others, integers], axis="columns")[table.columns]
 
 
 def _whole(values: np.ndarray) -> np.ndarray:
