@@ -35,7 +35,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         _tell("error", str(error) or "There is not enough memory.")
         return _BAD_INPUT
     except KeyboardInterrupt:
-        _tell("interrupted", "there is no result.")
+        _tell("interrupted", "the run did not finish.")
         return _INTERRUPTED
     return 0
 

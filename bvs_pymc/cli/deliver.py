@@ -2,12 +2,15 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from bvs_pymc.printable import printable
 
 from .folder import write_folder
 from .options import OutputOptions
@@ -17,12 +20,15 @@ from .terminal import as_text
 
 def deliver(report: Report, output: OutputOptions) -> None:
     """Print the report, and then write its files, so that a failed write loses no result."""
-    _print(_as_json(report) if output.json else as_text(report))
+    try:
+        _print(_as_json(report) if output.json else as_text(report))
+    except BrokenPipeError:  # a reader such as `head` has seen enough; the files are still wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if output.out is not None:
         from .page import as_files
 
         write_folder(output.out, as_files(report))
-        print(f"\nThe report is {output.out / 'report.html'}", file=sys.stderr)
+        print(f"\nThe report is {printable(output.out / 'report.html')}", file=sys.stderr)
 
 
 def _print(text: str) -> None:

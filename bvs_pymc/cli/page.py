@@ -2,12 +2,14 @@
 
 import base64
 import io
+import warnings
 from importlib.metadata import version
 from importlib.resources import files
 
 import jinja2
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib import font_manager
 
 from bvs_pymc.printable import printable
 
@@ -16,6 +18,9 @@ from .report import Plot, Report
 
 _DOTS_PER_INCH = 160
 _FORMULA_STARTS = ("=", "+", "-", "@")
+
+#: matplotlib's own font lacks Chinese, Japanese and Korean. Most systems have one of these.
+_WIDE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 
 
 def as_files(report: Report) -> dict[str, bytes]:
@@ -30,9 +35,14 @@ def as_files(report: Report) -> dict[str, bytes]:
 
 def _as_png(plot: Plot) -> bytes:
     plt.switch_backend("agg")
-    figure = plot.draw()
+    installed = set(font_manager.get_font_names())
+    fonts = ["sans-serif", *(font for font in _WIDE_FONTS if font in installed)]
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=_DOTS_PER_INCH)
+    with plt.rc_context({"font.family": fonts}), warnings.catch_warnings():
+        # Otherwise there is a warning for each character, in each plot, that no font has.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = plot.draw()
+        figure.savefig(image, format="png", dpi=_DOTS_PER_INCH)
     plt.close(figure)
     return image.getvalue()
 

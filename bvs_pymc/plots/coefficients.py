@@ -1,6 +1,7 @@
 """Each coefficient's posterior: a spike at zero, and a density for when its term is in."""
 
 import math
+from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -18,7 +19,7 @@ from .choice import Terms, choose_columns, counted
 
 _ACROSS = 3
 _FEWEST_FOR_DENSITY = 30
-_SLAB = {"facecolor": (frame.BLUE, 0.35), "edgecolor": frame.BLUE}
+_SLAB: dict[str, Any] = {"facecolor": (frame.BLUE, 0.35), "edgecolor": frame.BLUE}
 
 
 def plot_coefficients(fit: Fit, *, terms: Terms = None, count: int = 12) -> Figure:

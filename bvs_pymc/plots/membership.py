@@ -28,9 +28,10 @@ class Membership(NamedTuple):
 def membership(fit: Fit, terms: Terms, count: int) -> Membership:
     """Take the `count` best models, and the named terms or else the likeliest that they hold."""
     check_count("count", count, least=1)
-    members, probability = (part[:count] for part in fit.posterior.models.value)
+    models = fit.posterior.models.value
+    members, probability = models.members[:count], models.probability[:count]
     held = members.any(axis=0)
-    rows = int(min(max(held.sum(), 1), _MOST_TERMS))
+    rows = min(max(int(held.sum()), 1), _MOST_TERMS)
     chosen = choose_terms(fit.inclusion + held, terms, rows)
     return Membership(
         probability, fit.inclusion.index[chosen], members[:, chosen].T, int(held.sum())
