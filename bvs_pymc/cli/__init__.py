@@ -1,5 +1,6 @@
 """The ``bvs`` command. A subcommand's module, and what it needs, loads only when it runs."""
 
+import gc
 import re
 import sys
 import warnings
@@ -22,7 +23,9 @@ _INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line, and exit. Bad input gets one line on standard error."""
-    sys.exit(run(arguments))
+    status = run(arguments)
+    gc.freeze()  # Collecting PyMC's objects on the way out would only delay the prompt.
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

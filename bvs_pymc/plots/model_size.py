@@ -34,7 +34,15 @@ def plot_model_size(fit: Fit) -> Figure:
     seen = sizes[posterior[sizes] > 0]
     bars = panel.bar(seen, posterior[seen], width=0.8, color=frame.BLUE)
     marker = "D" if len(sizes) <= _MOST_MARKERS else ""
-    [line] = panel.plot(sizes, prior[sizes], color=frame.ORANGE, marker=marker, markersize=4)
+    [line] = panel.plot(
+        sizes,
+        prior[sizes],
+        color=frame.ORANGE,
+        marker=marker,
+        markersize=4,
+        zorder=3,
+        clip_on=False,
+    )
     panel.set(title="Model size", xlabel="Number of terms", ylabel="Probability", ylim=(0, None))
     panel.xaxis.set_major_locator(MaxNLocator(12, integer=True))
     entries = [

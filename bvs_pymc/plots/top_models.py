@@ -44,7 +44,7 @@ def plot_top_models(fit: Fit, *, terms: Terms = None, count: int = 10) -> Figure
     above.margins(y=0.2)
     above.set_ylabel("Probability")
     above.tick_params(axis="x", length=0)
-    above.set_title(f"The best models: these {len(ranks)} hold {probability.sum():.0%}")
+    above.set_title(f"The best models: these {len(ranks)} hold {100 * probability.sum():.3g}%")
 
     size = min(70, (300 / len(ranks)) ** 2)
     for marked, colour in [(~grid, frame.PALE), (grid, frame.BLUE)]:

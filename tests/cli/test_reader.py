@@ -114,6 +114,7 @@ def test_the_header_row_can_be_named(read):
         ("x,y\n1,2\n3,4,5\n6,7\n", "Line 3 has a value in column 3"),
         ("x,y\n" + "1,2\n" * 100 + "3,4,5\n", "line 102"),
         ('x,y\n1,"2\n3,4\n', "EOF inside string"),
+        ("id,x,y\n,kg,-\na,1,2\nb,2,2\nc,1,5\n", "Line 2 has 'kg'.*units"),
         ("group,y\na,1\nb,2\nTotal,3\n", "Line 4 holds the totals"),
         ("x,y\n1,1\n2,2\n3,5\n4,1\n10,9\n", "Line 6 holds the totals"),
     ],

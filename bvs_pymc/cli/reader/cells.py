@@ -34,8 +34,8 @@ _TO_PYTHON = {
 
 
 def clean_text(cell: str) -> str:
-    """Remove the differences that nobody sees: outer spaces, and how accents are stored."""
-    return unicodedata.normalize("NFC", cell.strip())
+    """Remove the differences that nobody sees: outer spaces and NULs, and how accents are stored."""
+    return unicodedata.normalize("NFC", cell.strip("\0").strip())
 
 
 def as_text(cell: object) -> str:

@@ -10,7 +10,7 @@ from bvs_pymc.arguments import check_known
 
 from .cells import as_text, convert_cells, find_decimal
 from .delimited import read_delimited
-from .layout import ROW_NAMES, TOP_ROWS, find_header, name_columns, refuse_totals
+from .layout import ROW_NAMES, TOP_ROWS, find_header, name_columns, refuse_totals, refuse_units
 from .options import FileOptions
 
 
@@ -31,6 +31,7 @@ def read_with_row_names(path: Path, options: FileOptions) -> pd.DataFrame:
         table = _READERS.get(path.suffix.lower(), read_delimited)(path, options)
         if table.empty:
             raise ValueError("There are no rows of data.")
+        refuse_units(table)
         refuse_totals(table)
     except UnicodeError:
         raise ValueError(

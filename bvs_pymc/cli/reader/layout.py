@@ -51,6 +51,20 @@ def name_columns(body: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     return table[filled.any(axis=1)]
 
 
+def refuse_units(table: pd.DataFrame) -> None:
+    """Refuse a second line of header, whose words would turn columns of numbers into factors."""
+    if len(table) < 4 or table.select_dtypes("number").iloc[0].notna().any():
+        return
+    top = table.select_dtypes("string").head(TOP_ROWS)
+    for name, cells in top.items():
+        words = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
+        if words.iloc[0] and words.sum() == 1 < cells.count():
+            raise ValueError(
+                f"Line {table.index[0]} has {cells.iloc[0]!r} above the numbers of column {name!r}, "
+                "like a row of units. Delete it, or give the header's line with --header-row."
+            )
+
+
 def refuse_totals(table: pd.DataFrame) -> None:
     """Refuse a last row that adds up the others, since it would be fitted as an observation."""
     numbers = table.select_dtypes("number")
