@@ -39,8 +39,9 @@ def check_known(place: str, names: Iterable[str], known: Collection[str], kind: 
     lookup = set(known)
     for name in names:
         if name not in lookup:
-            near = difflib.get_close_matches(name, list(known), n=1)
-            hint = f"Did you mean {near[0]!r}?" if near else f"There are {listed(known)}."
+            folded = {other.casefold(): other for other in known}
+            near = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+            hint = f"Did you mean {folded[near[0]]!r}?" if near else f"There are {listed(known)}."
             raise ValueError(f"{place} names {name!r}, which is not a {kind}. {hint}")
 
 

@@ -50,7 +50,7 @@ def load(path: str | PathLike[str], formula: str | None = None) -> Any:
         raise ValueError(f"{path} is damaged: cannot read its contents ({error}).") from error
     model, record = None, saved["record"]
     if saved["recipe"] is not None:
-        model, why_not = _model(*saved["recipe"], formula)
+        model, why_not = _model(saved["recipe"], formula)
         record = dataclasses.replace(record, no_model=why_not)
     fit = fit_type(posterior, saved["layout"], record, model, saved["check"])
     fit.idata, fit._saved_recipe = idata, saved["recipe"]
@@ -82,7 +82,7 @@ def _read(path: Path) -> xr.DataTree:
 
 def _saved_type(name: str) -> type:
     """A prior, a state component or another plain record of the package."""
-    kind = getattr(bvs_pymc, name) if name in bvs_pymc.__all__ else _PRIVATE_TYPES[name]
+    kind = getattr(bvs_pymc, name) if name in dir(bvs_pymc) else _PRIVATE_TYPES[name]
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
         raise KeyError(name)
     return kind
@@ -90,15 +90,18 @@ def _saved_type(name: str) -> type:
 
 def _family(arguments: dict[str, Any]) -> type[Builder]:
     name = arguments["family"]
-    family = getattr(bvs_pymc, name) if name in bvs_pymc.__all__ else None
+    family = getattr(bvs_pymc, name) if name in dir(bvs_pymc) else None
     if not (isinstance(family, type) and issubclass(family, Builder)):
         raise KeyError(name)
     return family
 
 
 def _posterior(saved: dict[str, Any], idata: xr.DataTree) -> Posterior:
+    keys = {name: key for key, name in saved["layout"].idata_names.items()}
+
     def variables(group: str) -> Variables:
-        return {str(name): values.to_numpy() for name, values in idata[group].data_vars.items()}
+        arrays = idata[group].data_vars.items()
+        return {keys.get(name, str(name)): values.to_numpy() for name, values in arrays}
 
     return Posterior(
         saved["inclusion"],
@@ -112,8 +115,9 @@ def _posterior(saved: dict[str, Any], idata: xr.DataTree) -> Posterior:
     )
 
 
-def _model(recipe: dict[str, Any], rows: Any, text: str | None) -> tuple[Builder | None, str]:
+def _model(saved: tuple[dict[str, Any], Any], text: str | None) -> tuple[Builder | None, str]:
     """The builder made again from its rows, or the reason that it cannot be."""
+    recipe, rows = saved
     arguments = {name: value for name, value in recipe.items() if name not in ("family", "formula")}
     formula = recipe["formula"]
     if text is None:

@@ -158,6 +158,9 @@ class Design:
             raise ValueError(f"A fit needs {FEWEST_ROWS} complete rows, and the data has {count}.")
         if not dropped.any():
             return rows, values
+        for name in rows.columns[~tables.numeric_columns(rows) & rows.columns.isin(predictors)]:
+            if (Factor(name),) in self.formula.terms:  # its stray word may be in a dropped row
+                tables.factor_levels(rows[name].dropna())
         return rows[~dropped].infer_objects(), None if values is None else values[~dropped]
 
     def _check_columns(self) -> None:

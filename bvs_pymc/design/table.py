@@ -129,7 +129,7 @@ def factor_levels(values: pd.Series) -> list[Any] | None:
             f"rows, like {looks}. Convert it or leave it out. {declare}"
         )
     levels = sorted(counts.index, key=str)
-    spellings = pd.Series([str(level).strip().rstrip(".").casefold() for level in levels])
+    spellings = pd.Series(map(str, levels)).str.normalize("NFKC").str.strip(" .\t").str.casefold()
     if (alike := spellings.duplicated(keep=False) & (spellings.str.len() > 2)).any():
         raise ValueError(
             f"Column {name!r} has levels that look like one, spelled in several ways: "

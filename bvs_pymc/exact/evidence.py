@@ -118,10 +118,10 @@ def normalise(log_weight: Floats, axis: int = -1) -> tuple[Floats, Floats]:
 
 def _mixture_nodes(prior: GMixture, columns: int, largest: float) -> tuple[Floats, Floats]:
     """Nodes in log g, and their log prior weights. The likelihood peaks below g = `largest`."""
-    if columns == 0:  # g plays no part
-        return np.zeros(1), np.zeros(1)
     step = min(0.4, (columns + 2 * prior.tail) ** -0.5)
-    log_g = np.arange(-25, np.log(largest) + 5 + 45 / columns, step)
+    log_g = np.arange(-22, np.log(largest) + 5 + 40 / max(columns, 1), step)
     g = np.exp(log_g)
     density = (1 - prior.power) * log_g - prior.rate / g - prior.tail * np.log1p(g / prior.scale)
+    if columns == 0:  # the evidence is 1 for any g, so the tail that is cut off must not count
+        return log_g, density - normalise(density)[0]
     return log_g, prior.log_constant + density + np.log(step)

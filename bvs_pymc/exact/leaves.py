@@ -89,8 +89,8 @@ def _tabulate(regression: Regression, least_residual: float) -> Floats:
     shifted = replace(regression, offset=0.0, y=np.r_[regression.y, np.sqrt(offset)])
     values = []
     for columns in range(min(regression.X.shape[1], regression.rows - 1) + 1):
-        gains, explained = np.ones((len(x), 1)), (odds * squares)[:, None]
-        grid = weigh(shifted, np.empty(0), columns, gains * (columns > 0), explained, squares)
+        gains, explained = np.ones((1, 1)), (odds * squares)[:, None] * (columns > 0)
+        grid = weigh(shifted, np.empty(0), columns, gains, explained, squares)
         log_evidence, share = normalise(grid.log_weight)
         slack = 1 / (1 + grid.ratio[0])
         mean_slack, noise = share @ slack, share * grid.noise / squares[:, None]

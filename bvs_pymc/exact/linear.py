@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -62,14 +63,13 @@ def _prefers_list(regression: Regression) -> bool:
 
 
 def _model_count(regression: Regression) -> float:
-    free = len(regression.space.free)
-    largest = int(np.isfinite(regression.space.size_weight).sum()) - 1
+    free, largest = len(regression.space.free), regression.space.largest
     if largest > 40:
         return math.inf
     return float(sum(math.comb(free, size) for size in range(largest + 1)))
 
 
-def _model_seconds(regression: Regression, widths: Floats) -> Floats:
+def _model_seconds(regression: Regression, widths: Any) -> Any:
     """The time to fit one model by itself."""
     decomposition = (len(regression.y) + 10 * widths) * widths**2 * 2e-10
     gridded = needs_noise_grid(regression) or not isinstance(regression.slab, GaussianSlab)
@@ -81,7 +81,7 @@ def _list_seconds(regression: Regression) -> float:
     if (count + columns) * columns > _MOST_LISTED_CELLS:
         return math.inf
     typical = space.forced.copy()
-    typical[space.free[: np.isfinite(space.size_weight).sum() - 1]] = True
+    typical[space.free[: space.largest]] = True
     return 3 * count * float(_model_seconds(regression, active_columns(regression, typical).sum()))
 
 

@@ -22,7 +22,9 @@ class ModelBatch:
     log_evidence : (model,) float
     """
 
-    def __init__(self, regression: Regression, log_sd: Floats, included: Flags, columns: Ints):
+    def __init__(
+        self, regression: Regression, log_sd: Floats, included: Flags, columns: Ints
+    ) -> None:
         self.regression, self.log_sd, self.columns = regression, log_sd, columns
         count, width = columns.shape
         slab = regression.slab
@@ -82,8 +84,8 @@ class ModelBatch:
             (share * noise).sum(axis=(1, 2)),
         )
 
-    def draw(self, models: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """One draw of β and σ from each of the given models of the batch."""
+    def draw(self, models: Ints, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        """One draw of β, σ and ρ from each of the given models of the batch."""
         cumulative = self.share.cumsum(axis=1)[models]
         node = (cumulative[:, :-1] < rng.random((len(models), 1))).sum(axis=1)
         ratio = np.broadcast_to(self.grid.ratio, self.share.shape)[models, node, None]
@@ -97,7 +99,7 @@ class ModelBatch:
         spread = ratio / (1 + ratio * singular**2)
         theta = spread * singular * projection
         theta += np.sqrt(spread) * sigma[:, None] * rng.standard_normal(projection.shape)
-        return self.prior_mean[models] + np.matvec(self.basis[models], theta), sigma
+        return self.prior_mean[models] + np.matvec(self.basis[models], theta), sigma, ratio[:, 0]
 
 
 def active_columns(regression: Regression, models: Flags) -> Flags:
@@ -138,16 +140,16 @@ def draw_from_models(
     count: int,
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
-    """Draws of γ, β and σ, as one chain. Models are picked by systematic resampling."""
+    """Draws of γ, β, σ and a mixture's g, as one chain, by systematic resampling of models."""
     positions = (np.arange(count) + rng.random()) / count * weights.sum()
     picks = np.minimum(np.searchsorted(weights.cumsum(), positions), len(weights) - 1)
     distinct, which = np.unique(rng.permutation(picks), return_inverse=True)
     if len(log_sd):  # a grid that integrates well is still too coarse to draw from
         log_sd = np.linspace(log_sd[0], log_sd[-1], 4 * len(log_sd))
-    beta, sigma = np.zeros((count, regression.X.shape[1])), np.empty(count)
+    beta, (sigma, g) = np.zeros((count, regression.X.shape[1])), np.empty((2, count))
     for places, batch in batches(regression, log_sd, models[distinct]):
         rows = np.flatnonzero(np.isin(which, places))
         members = np.searchsorted(places, which[rows])
-        beta[rows[:, None], batch.columns[members]], sigma[rows] = batch.draw(members, rng)
+        beta[rows[:, None], batch.columns[members]], sigma[rows], g[rows] = batch.draw(members, rng)
     gamma = models[distinct][which].astype(np.int8)
-    return {"gamma": gamma[None], "beta": beta[None], "sigma": sigma[None]}
+    return {"gamma": gamma[None], "beta": beta[None], "sigma": sigma[None], "g": g[None]}

@@ -28,7 +28,7 @@ class Sums(NamedTuple):
 
 def allowed_models(space: ModelSpace) -> Flags:
     """Every model that the prior allows, as (model, term) indicators."""
-    sizes = np.flatnonzero(np.isfinite(space.size_weight))
+    sizes = range(space.largest + 1)
     subsets = [subset for size in sizes for subset in combinations(space.free, size)]
     models = np.tile(space.forced, (len(subsets), 1))
     for model, subset in zip(models, subsets, strict=True):
@@ -48,7 +48,7 @@ def sum_over_list(regression: Regression, log_sd: Floats, tick: Tick) -> Sums:
         np.add.at(
             covariance, (columns[:, None], columns[..., None]), weight[:, None, None] * within
         )
-        noise += weight @ variance
+        noise += float(weight @ variance)
         tick(len(places) / len(models))
     mean = probability @ means
     means -= mean
@@ -60,7 +60,7 @@ def sum_over_list(regression: Regression, log_sd: Floats, tick: Tick) -> Sums:
         np.bincount(models[:, space.free].sum(axis=1), probability, len(space.size_weight)),
         mean,
         covariance,
-        float(noise),
-        ModelList(*(part[:LISTED_MODELS] for part in ranked)),
+        noise,
+        ModelList(ranked.members[:LISTED_MODELS], ranked.probability[:LISTED_MODELS]),
         ranked,
     )

@@ -24,8 +24,8 @@ from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank
 from bvs_pymc.regression import Regression
 from bvs_pymc.work import Run, Tick, run_tasks
 
-_LANES = 128
-_DEEPEST = 14
+_LANES = 256
+_DEEPEST = 13
 _MOST_TASKS = 64
 _WORKSPACE_CELLS = 20_000_000
 _SAMPLED_MODELS = 4096
@@ -211,7 +211,7 @@ def _finish(
 ) -> Sums:
     def models(shortlist: Shortlist, log_weight: Floats) -> ModelList:
         real = shortlist.codes[: len(log_weight)] >= 0
-        members = np.tile(regression.space.forced, (real.sum(), 1))
+        members = np.tile(regression.space.forced, (int(real.sum()), 1))
         members[:, root.order] = _members(shortlist.codes[: len(real)][real], len(root.order))
         return ModelList(members, np.exp(log_weight[real] - pool.log_weight))
 

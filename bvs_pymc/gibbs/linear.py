@@ -91,7 +91,7 @@ class LinearSampler:
     problem: Problem
     gram: Gram | None
     jumps: Jumps = NO_JUMPS
-    others: ClassVar = {"sigma": ()}
+    others: ClassVar = {"sigma": (), "g": ()}
 
     def start(self, rng: np.random.Generator) -> tuple[Walker, Floats]:
         regression, problem = self.regression, self.problem
@@ -198,7 +198,7 @@ def _advance(
             if (problem.passes - done) % rhythm == 0:
                 beta, others = record(trace, draw, walker)
                 _draw_parameters(problem, walker, hyper, beta, residual, rng)
-                others[0] = np.sqrt(hyper[_VARIANCE])
+                others[0], others[1] = np.sqrt(hyper[_VARIANCE]), hyper[_G]
 
 
 @kernel

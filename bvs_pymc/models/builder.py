@@ -199,6 +199,10 @@ class Builder(Printed, ABC):
         """From gibbs or exact draws, every variable but γ and β, in the data's units."""
         return {name: v for name, v in working.items() if name not in ("gamma", "beta")}
 
+    def _free_variables(self, draws: Variables) -> Variables:
+        """The PyMC model's own variables at gibbs or exact draws, which PyMC would redraw."""
+        return {}
+
     def _exact_moments(self, result: Enumeration) -> dict[str, Floats]:
         basis, scale = self.design.basis, self._response_scale
         variance = np.diag(basis.to_data(basis.to_data(result.covariance).T))
@@ -299,7 +303,7 @@ class Builder(Printed, ABC):
         rng = np.random.default_rng(0) if run.random_seed is None else run.generators(1)[0]
         return Posterior(
             layout.spread(result.inclusion),
-            result.error * layout.free,
+            np.where(layout.free, result.error, 0.0),
             layout.spread_sizes(result.size),
             Lazy(self._exact_draws, result, run.draws or _EXACT_DRAWS, rng),
             Lazy.of(ModelList(layout.spread(result.models.members), result.models.probability)),

@@ -16,12 +16,12 @@ from bvs_pymc.design.matrix import Design, read_weights
 from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.design.table import as_numbers
 from bvs_pymc.exact import linear as exact
-from bvs_pymc.models.builder import Builder
+from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
 from bvs_pymc.outputs import Chains, Enumeration, Variables
 from bvs_pymc.priors import slabs
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
-from bvs_pymc.priors.resolved import GaussianSlab, needs_full_rank, resolve_slab
+from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank, resolve_slab
 from bvs_pymc.regression import PERFECT, Level, Regression, compress
 from bvs_pymc.results.posterior import Layout, Scorer
 from bvs_pymc.work import Run, ignore_progress
@@ -147,7 +147,7 @@ class Linear(Builder):
         """Refuse a problem that has no posterior."""
         regression, slab = self._regression, self.priors["slab"]
         space, names = regression.space, np.array(self.design.terms)[self.design.live]
-        if isinstance(slab, slabs.BIC | slabs.EmpiricalBayes) and self._level.prior_sd is not None:
+        if not self._has_prior and self._level.prior_sd is not None:
             raise ValueError(f"{slab!r} takes no intercept_sd.")
         if needs_full_rank(regression.slab) and not regression.has_full_rank(space.forced):
             raise ValueError(
@@ -190,9 +190,8 @@ class Linear(Builder):
 
     def _suits_compound(self) -> bool:
         rows, columns = self.design.X.shape
-        has_prior = not isinstance(self.priors["slab"], slabs.BIC | slabs.EmpiricalBayes)
         small = columns <= AUTO_COMPOUND_COLUMNS and rows * columns <= AUTO_COMPOUND_CELLS
-        return has_prior and small
+        return self._has_prior and small
 
     def _declare(self) -> "Declaration":
         from bvs_pymc.compound.linear import declare_linear
@@ -258,7 +257,20 @@ class Linear(Builder):
         noise = sd * rng.standard_normal(sd.shape) / np.sqrt(level.precision)
         at_centre = level.shift + level.scale * (level.mean + noise)
         intercept = at_centre - level.scale * (working["beta"] @ self._working_origin)
-        return {"intercept": intercept, "sigma": level.scale * sd, "level": at_centre}
+        g = {"g": working["g"]} if isinstance(self._regression.slab, GMixture) else {}
+        return {"intercept": intercept, "sigma": level.scale * sd, "level": at_centre, **g}
+
+    def _free_variables(self, draws: Variables) -> Variables:
+        from bvs_pymc.compound.linear_draws import free_variables
+
+        if not (self._has_prior and 1 <= self.design.X.shape[1] <= MOST_COMPOUND_COLUMNS):
+            return {}
+        noise = self.priors["noise"]
+        return free_variables(draws, self.design, self._regression, self._level, noise)
+
+    @property
+    def _has_prior(self) -> bool:
+        return isinstance(self._regression.slab, GaussianSlab | GMixture)
 
     @cached_property
     def _working_origin(self) -> Floats:
@@ -271,7 +283,7 @@ class Linear(Builder):
         level, origin, moments = self._level, self._working_origin, super()._exact_moments(result)
         mean = level.shift + level.scale * (level.mean - origin @ result.mean)
         variance = result.averages["noise_variance"] / level.precision
-        variance += origin @ result.covariance @ origin
+        variance += float(origin @ result.covariance @ origin)
         if isinstance(self.priors["slab"], slabs.SSVS):  # what is out is not 0, so draws must tell
             del moments["beta_if_included"]
         return {**moments, "intercept": np.array([mean, level.scale * np.sqrt(variance)])}

@@ -42,18 +42,21 @@ def sensitivity(
     DataFrame
         By term, with a column for each prior. `bvs_pymc.plot_sensitivity` draws it.
     """
-    changes = dict(priors or {})
+    models = {label: model.replace(**change) for label, change in (priors or {}).items()}
     choices = [v if isinstance(v, list | tuple) else [v] for v in alternatives.values()]
     for values in product(*choices) if choices else ():
-        changes[", ".join(map(repr, values))] = dict(zip(alternatives, values, strict=True))
-    if not changes:
+        change = dict(zip(alternatives, values, strict=True))
+        variant = model.replace(**change)
+        labels = (repr(variant.priors.get(name, value)) for name, value in change.items())
+        models[", ".join(labels)] = variant
+    if not models:
         raise ValueError("Name the priors to try, such as slab=[GPrior(), HyperG()].")
     run = Run(random_seed=random_seed, progressbar=progressbar, cores=1, executor=executor)
     tasks = [
-        partial(_inclusion, model.replace(**change), method, rng)
-        for change, rng in zip(changes.values(), run.generators(len(changes)), strict=True)
+        partial(_inclusion, variant, method, rng)
+        for variant, rng in zip(models.values(), run.generators(len(models)), strict=True)
     ]
-    table = pd.DataFrame(dict(zip(changes, run_tasks(tasks, "Fitting", run), strict=True)))
+    table = pd.DataFrame(dict(zip(models, run_tasks(tasks, "Fitting", run), strict=True)))
     return table.rename_axis(columns="prior")
 
 

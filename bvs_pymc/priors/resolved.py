@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,7 @@ def resolve_slab(
             return replace(slab, g=g), GaussianSlab(1 / g, zeros, zeros, True)
         case slabs.ShrunkGPrior(weight, shrinkage, mean):
             means = spread("mean", mean or 0.0, terms, default=0.0)
-            if wide := [terms[j] for j in np.flatnonzero((widths > 1) & (means != 0))]:
+            if wide := list(compress(terms, (widths > 1) & (means != 0))):
                 raise ValueError(f"mean must be 0 for a term of several columns: {listed(wide)}.")
             gram_weight, ridge = (
                 weight / rows * (1 - shrinkage),

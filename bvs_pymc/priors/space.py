@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class ModelSpace:
         return np.flatnonzero(~self.forced)
 
     @property
+    def largest(self) -> int:
+        """The most free terms that a model may hold."""
+        return int(np.isfinite(self.size_weight).sum()) - 1
+
+    @property
     def independent(self) -> bool:
         """Whether the indicators are independent under the prior."""
         return not (len(self.rules) or self.size_weight.any())
@@ -64,8 +69,7 @@ class ModelSpace:
     def repair(self, model: Flags, rng: np.random.Generator) -> Flags:
         """Add the forced terms to a model, and drop others until the prior allows it."""
         model = model | self.forced
-        largest = np.isfinite(self.size_weight).sum() - 1
-        model[rng.permutation(np.flatnonzero(model & ~self.forced))[largest:]] = False
+        model[rng.permutation(np.flatnonzero(model & ~self.forced))[self.largest :]] = False
         child, parent = self.rules.T
         while (orphaned := model[child] & ~model[parent]).any():
             model[child[orphaned]] = False
@@ -159,7 +163,7 @@ def _among[T](items: Sequence[T], chosen: Collection[T]) -> Flags:
 
 def _refuse(terms: Sequence[str], wrong: Flags, problem: str) -> None:
     if wrong.any():
-        raise ValueError(f"{problem}: {listed(terms[j] for j in np.flatnonzero(wrong))}.")
+        raise ValueError(f"{problem}: {listed(compress(terms, wrong))}.")
 
 
 def _lineage(factors: Sequence[Collection[str]], constant: Flags) -> Ints:

@@ -1,4 +1,4 @@
-"""Writing a result to one netCDF file. `bvs_pymc.storage` reads it, and docs/saving.md has its form."""
+"""Writing a result to one netCDF file. `bvs_pymc.storage` reads it."""
 
 import os
 from os import PathLike

@@ -39,31 +39,34 @@ def leading_rows(table: pd.DataFrame, by: pd.Series, what: str) -> list[Section]
 
 def _as_text(section: Section) -> str:
     if isinstance(section, pd.DataFrame):
-        return _formatted(section).to_string(max_rows=2 * MOST_ROWS)
+        return formatted(section).to_string(max_rows=2 * MOST_ROWS)
     if isinstance(section, str):
         return textwrap.fill(printable(section), 100)
     width = max(map(len, section), default=0)
-    return "\n".join(f"{name:<{width}}  {_short(value)}" for name, value in section.items())
+    return "\n".join(f"{name:<{width}}  {shortened(value)}" for name, value in section.items())
 
 
 def _as_html(section: Section) -> str:
     if isinstance(section, pd.DataFrame):
-        return _formatted(section).to_html(max_rows=2 * MOST_ROWS, classes="tex2jax_ignore")
+        return formatted(section).to_html(max_rows=2 * MOST_ROWS, classes="tex2jax_ignore")
     if isinstance(section, str):
         return f'<p class="tex2jax_ignore">{html.escape(printable(section))}</p>'
     lines = (
-        f"<b>{html.escape(name)}</b>: <code>{html.escape(_short(value))}</code>"
+        f"<b>{html.escape(name)}</b>: <code>{html.escape(shortened(value))}</code>"
         for name, value in section.items()
     )
     return f"<p>{'<br>'.join(lines)}</p>"
 
 
-def _short(value: object) -> str:
+def shortened(value: object) -> str:
+    """A value on one line of bounded length."""
     text = printable(value)
     return text if len(text) <= 200 else text[:197] + "..."
 
 
-def _formatted(table: pd.DataFrame) -> pd.DataFrame:
+def formatted(table: pd.DataFrame) -> pd.DataFrame:
+    """A table as rounded text."""
+
     def cell(value: Any, fixed: bool) -> str:
         if not isinstance(value, float):
             return printable(value)

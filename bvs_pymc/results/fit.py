@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_choice, check_count, check_known, check_share
+from bvs_pymc.outputs import Variables
 from bvs_pymc.results import reading, tables
 from bvs_pymc.results.compare import Comparison
 from bvs_pymc.results.diagnostics import Diagnostics, diagnose
@@ -28,6 +29,8 @@ class FittedModel(Protocol):
     def _fit_one_model(self, terms: Collection[str]) -> "Fit": ...
 
     def _observed(self) -> Mapping[str, tuple[str, Any]]: ...
+
+    def _free_variables(self, draws: Variables) -> Variables: ...
 
     def _recipe(self) -> tuple[dict[str, Any], pd.DataFrame]: ...
 
@@ -109,7 +112,7 @@ class Fit(Printed):
     @property
     def prior_inclusion(self) -> pd.Series:
         """The prior probability that each term is in."""
-        return self._by_term(self.layout.spread(self.layout.space.margins[0]), "prior_inclusion")
+        return self._by_term(self.layout.margins[0], "prior_inclusion")
 
     @property
     def model_size(self) -> pd.Series:
@@ -119,7 +122,7 @@ class Fit(Printed):
     @property
     def prior_model_size(self) -> pd.Series:
         """The prior probability of each number of terms."""
-        size = self.layout.spread_sizes(self.layout.space.margins[1])
+        size = self.layout.margins[1]
         return pd.Series(size, name="prior_probability").rename_axis("size")
 
     @property
@@ -229,8 +232,11 @@ class Fit(Printed):
         """The draws for ArviZ. Those of an exact fit are independent, and form one chain."""
         from bvs_pymc.results.labelled import as_datatree
 
-        observed = {} if self._model is None else self._model._observed()
-        return as_datatree(self.posterior, self.layout, observed)
+        draws, stats = self.posterior.draws.value, self.posterior.stats
+        if self._model is None:
+            return as_datatree(draws, stats, {}, self.layout)
+        free = {} if self.method == "compound" else self._model._free_variables(draws)
+        return as_datatree({**draws, **free}, stats, self._model._observed(), self.layout)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file that `bvs_pymc.load` and ArviZ open. It holds the fitted rows."""

@@ -7,16 +7,16 @@ import numpy as np
 import xarray as xr
 
 from bvs_pymc.outputs import Variables
-from bvs_pymc.results.posterior import Layout, Posterior
+from bvs_pymc.results.posterior import Layout
 
 
 def as_datatree(
-    posterior: Posterior, layout: Layout, observed: Mapping[str, tuple[str, Any]]
+    draws: Variables, stats: Variables, observed: Mapping[str, tuple[str, Any]], layout: Layout
 ) -> xr.DataTree:
-    """The groups posterior, sample_stats and observed_data. `observed` gives dimension and values."""
-    groups = {"posterior": _dataset(posterior.draws.value, layout)}
-    if posterior.stats:
-        groups["sample_stats"] = _dataset(posterior.stats, layout)
+    """The usual groups. `observed` gives each observed variable's dimension and values."""
+    groups = {"posterior": _dataset(draws, layout)}
+    if stats:
+        groups["sample_stats"] = _dataset(stats, layout)
     if observed:
         rows = {dim: layout.coords.get(dim, np.arange(len(v))) for dim, v in observed.values()}
         groups["observed_data"] = xr.Dataset(dict(observed), rows)
@@ -30,7 +30,8 @@ def _dataset(variables: Variables, layout: Layout) -> xr.Dataset:
     arrays, coords = {}, {}
     for name, values in variables.items():
         unnamed = [f"{name}_dim_{axis}" for axis in range(values.ndim - 2)]
-        arrays[name] = ("chain", "draw", *dims.get(name, unnamed)), values
-        for dim, length in zip(arrays[name][0], values.shape, strict=True):
+        axes = "chain", "draw", *dims.get(name, unnamed)
+        arrays[layout.idata_names.get(name, name)] = axes, values
+        for dim, length in zip(axes, values.shape, strict=True):
             coords[dim] = labels.get(dim, np.arange(length))
     return xr.Dataset(arrays, coords, {"inference_library": "bvs_pymc"})

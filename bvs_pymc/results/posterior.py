@@ -53,6 +53,10 @@ class Layout:
         The variables to report and diagnose, besides γ and β.
     dims, coords : mapping
         The dimensions of variables besides γ and β, and their labels.
+    idata_names : mapping
+        The name in ArviZ's tree of any variable that has another there, as in a user's own model.
+    prior_margins : tuple, optional
+        In place of ``space.margins``, for a prior that no one `ModelSpace` describes.
     """
 
     terms: tuple[str, ...]
@@ -63,6 +67,14 @@ class Layout:
     parameters: tuple[str, ...] = ()
     dims: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     coords: Mapping[str, Any] = field(default_factory=dict)
+    idata_names: Mapping[str, str] = field(default_factory=dict)
+    prior_margins: tuple[Floats, Floats] | None = None
+
+    @property
+    def margins(self) -> tuple[Floats, Floats]:
+        """The prior probability of each term, and of each number of terms."""
+        inclusion, size = self.prior_margins or self.space.margins
+        return self.spread(inclusion), self.spread_sizes(size)
 
     @cached_property
     def forced(self) -> Flags:
