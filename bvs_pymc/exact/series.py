@@ -165,7 +165,16 @@ class Posterior:
         return {"gamma": gamma[None], "beta": beta[None], **others}
 
 
-def refusal(regression: SeriesRegression) -> str | None:
+def estimated_seconds(regression: SeriesRegression) -> float:
+    """Roughly how long enumeration takes, from sizes alone. One that is refused counts as a minute."""
+    if _refusal(regression):
+        return 60.0
+    rows, models = int(regression.present.sum()), 2 ** len(regression.space.free)
+    points = _REPLICATES * _POINTS * (2 if len(regression.free) <= 3 else _MOST_STAGES + 1)
+    return points * (3e-5 + 3e-9 * rows**2 + 1e-11 * rows**3 + 1e-6 * models)
+
+
+def _refusal(regression: SeriesRegression) -> str | None:
     """Why a problem is too large to enumerate, if it is."""
     for count, most, what in (
         (len(regression.space.free), MOST_FREE_TERMS, "free terms"),
@@ -183,7 +192,7 @@ def refusal(regression: SeriesRegression) -> str | None:
 
 def enumerate_series(regression: SeriesRegression, run: Run) -> Enumeration:
     """Sum over the models and integrate over θ. The sums do not depend on the seed."""
-    if reason := refusal(regression):
+    if reason := _refusal(regression):
         raise ValueError(reason)
     integrand = Integrand(regression)
     mixture = run_task(partial(_adapt, integrand), "Finding the variances", run)

@@ -20,7 +20,7 @@ from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.compiled import dot, kernel, lean
 from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.gibbs import scalars
-from bvs_pymc.gibbs.chains import Trace, dispersed_model, next_tally, record, run_chains
+from bvs_pymc.gibbs.chains import Trace, empty_trace, next_tally, record, run_chains
 from bvs_pymc.gibbs.evidence import KNOWN_VARIANCE, Evidence, known_variance
 from bvs_pymc.gibbs.gram import Gram, for_one_chain, forget, gram_entry, make_gram
 from bvs_pymc.gibbs.scout import scout
@@ -37,12 +37,13 @@ from bvs_pymc.kernels.kalman import (
     whiten,
 )
 from bvs_pymc.mixture import Mixture, fit_mixture, make_mixture
-from bvs_pymc.outputs import Chains
+from bvs_pymc.outputs import Chains, Variables
 from bvs_pymc.priors.resolved import needs_full_rank
 from bvs_pymc.state.regression import SeriesRegression
 from bvs_pymc.work import Run, Tick, run_task
 
 _PASSES = 3
+_SHORT_TUNE = 40
 _ACCEPTANCE = 0.44
 
 
@@ -133,7 +134,7 @@ class SeriesSampler:
 
     def start(self, rng: np.random.Generator) -> tuple[Walker, State]:
         point = scalars.dispersed_point(self.problem.priors, rng)
-        return self.start_at(point, dispersed_model(self.regression.space, rng))
+        return self.start_at(point, self.regression.space.dispersed(1, rng)[0])
 
     def start_at(self, point: Floats, model: Flags) -> tuple[Walker, State]:
         """A chain at given coordinates and in a given model."""
@@ -165,11 +166,14 @@ class SeriesSampler:
     ) -> None:
         _advance(self.problem, self.jumps, walker, state, trace, draws.start, draws.stop, rng)
 
-    def values(self, points: Floats) -> Floats:
-        """From (..., coordinate) to (..., parameter)."""
+    def named(self, variables: Variables) -> Variables:
+        """The draws, with each free parameter by name in place of the coordinates."""
+        points, regression = variables["point"], self.regression
         flat = np.ascontiguousarray(points.reshape(-1, points.shape[-1]))
-        values = scalars.values_at(self.problem.priors, flat, self.regression.fixed_values)
-        return values.reshape(*points.shape[:-1], -1)
+        values = scalars.values_at(self.problem.priors, flat, regression.fixed_values)
+        values = values.reshape(*points.shape[:-1], -1)
+        others = {regression.parameters[k].name: values[..., k] for k in regression.free}
+        return {"gamma": variables["gamma"], "beta": variables["beta"], **others}
 
 
 def sample_series(regression: SeriesRegression, run: Run) -> Chains:
@@ -178,20 +182,29 @@ def sample_series(regression: SeriesRegression, run: Run) -> Chains:
     # Each pilot's mixture speeds up the next, which can then fit more components.
     for seed, components in enumerate((1, 3) if size > 3 else (2,)):
         settings = replace(run, draws=None, tune=None, chains=4, random_seed=seed)
-        pilot = run_chains(sampler, settings, draws=80 + 70 * seed, tune=40).variables
+        pilot = run_chains(sampler, settings, draws=80 + 70 * seed, tune=_SHORT_TUNE).variables
         points = pilot["point"].reshape(-1, size)
         weights = np.full(len(points), 1 / len(points))
         mixture = fit_mixture(points, weights, components, worth=len(points) / 4)
-        problem = sampler.problem._replace(mixture=mixture, leaps=max(1, size // 2))
+        problem = sampler.problem._replace(
+            mixture=mixture, leaps=(size + 1) // 2 if size > 3 else 1
+        )
         sampler = replace(sampler, problem=problem)
     if len(regression.space.free) > 1:
         task = partial(_find_jumps, sampler, points[-1].copy(), pilot["gamma"][-1, -1] > 0)
         sampler = replace(sampler, jumps=run_task(task, "Looking for modes", run))
     chains = run_chains(sampler, run, draws=1000, tune=100)
-    values = sampler.values(chains.variables.pop("point"))
-    for position in regression.free:
-        chains.variables[regression.parameters[position].name] = values[..., position]
-    return chains
+    return replace(chains, variables=sampler.named(chains.variables))
+
+
+def rough_draws(regression: SeriesRegression, draws: int, rng: np.random.Generator) -> Variables:
+    """One short chain with no pilots, for where a rough idea of the posterior is enough."""
+    sampler = SeriesSampler.plain(regression)
+    walker, state = sampler.start(rng)
+    trace = empty_trace(sampler, walker, draws)
+    sampler.advance(walker, state, trace, range(-_SHORT_TUNE, draws), rng)
+    variables = {"gamma": trace.gamma, "beta": trace.beta, "point": trace.others}
+    return sampler.named({name: values[None, :-1] for name, values in variables.items()})
 
 
 def _find_jumps(sampler: SeriesSampler, point: Floats, model: Flags, tick: Tick) -> Jumps:

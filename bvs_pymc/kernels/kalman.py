@@ -8,6 +8,7 @@ whiten the response and every column of X together, which leaves an ordinary reg
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.compiled import inlined, kernel, lean
@@ -44,10 +45,10 @@ class System(NamedTuple):
         The component that each state belongs to.
     """
 
-    start: Ints
-    source: Ints
+    start: NDArray[np.uint32]
+    source: NDArray[np.uint32]
     weight: Floats
-    observed: Ints
+    observed: NDArray[np.uint32]
     moves: Flags
     always_moves: bool
     variance: Floats
@@ -76,39 +77,67 @@ class Gains(NamedTuple):
 
 def make_system(space: StateSpace, times: int, least_noise: float = 0.0) -> System:
     """The system for a number of times. Its parameters are σ, and then those of `space`."""
+    return assemble(structure(space), times, least_noise)
+
+
+def structure(space: StateSpace) -> tuple[np.ndarray, ...]:
+    """The arrays of a system that depend on neither its length nor its parameters."""
     size = space.size
     transition, initial = np.zeros((size, size)), np.zeros((size, size))
-    moves, owner = np.empty((times, size), dtype=bool), np.empty(size, dtype=np.int64)
+    duration, owner = np.empty(size, dtype=np.int64), np.empty(size, dtype=np.int64)
     observed, shocks, autoregressions = [], [], []
     first, parameter = 0, 1
     for index, block in enumerate(space.blocks):
         end = first + len(block.transition)
         span = slice(first, end)
         transition[span, span], initial[span, span] = block.transition, block.initial
-        moves[:, span], owner[span] = np.arange(1, times + 1)[:, None] % block.duration == 0, index
+        duration[span], owner[span] = block.duration, index
         observed += [first + state for state in block.observed]
         for position, shock in enumerate(block.shocks, start=parameter):
             shocks += [(first + state, position) for state in shock.states]
         if block.stationary is not None:
             order = len(block.stationary.correlations)
-            transition[end - order, end - order : end] = np.nan  # holds the coefficients' places
+            transition[end - order, end - order : end] = 1.0  # holds the coefficients' places
             autoregressions.append((end - order, order, parameter + len(block.shocks)))
         first, parameter = end, parameter + len(block.parameters)
     targets, sources = np.nonzero(transition)
+    return (
+        np.searchsorted(targets, np.arange(size + 1)),
+        np.ascontiguousarray(sources),
+        transition[targets, sources],
+        np.array(observed, dtype=np.int64),
+        duration,
+        initial,
+        np.array(shocks, dtype=np.int64).reshape(-1, 2),
+        np.array(autoregressions, dtype=np.int64).reshape(-1, 3),
+        owner,
+    )
+
+
+@kernel
+def assemble(arrays: tuple[np.ndarray, ...], times: int, least_noise: float) -> System:
+    """A system of its own, from a `structure`."""
+    start, source, weight, observed, duration, initial, shocks, autoregressions, block = arrays
+    moves, always_moves = np.ones((times, len(duration)), np.bool_), True
+    for state in range(len(duration)):
+        if duration[state] > 1:
+            always_moves = False
+            for time in range(times):
+                moves[time, state] = (time + 1) % duration[state] == 0
     return System(
-        start=np.searchsorted(targets, np.arange(size + 1)).astype(np.uint32),
-        source=sources.astype(np.uint32),
-        weight=transition[targets, sources],
-        observed=np.array(observed, dtype=np.uint32),
-        moves=moves,
-        always_moves=all(block.duration == 1 for block in space.blocks),
-        variance=np.zeros(size),
-        initial=initial,
-        noise=np.zeros(1),
-        least_noise=least_noise,
-        shocks=np.array(shocks, dtype=np.int64).reshape(-1, 2),
-        autoregressions=np.array(autoregressions, dtype=np.int64).reshape(-1, 3),
-        block=owner,
+        start.astype(np.uint32),
+        source.astype(np.uint32),
+        weight.copy(),
+        observed.astype(np.uint32),
+        moves,
+        always_moves,
+        np.zeros(len(duration)),
+        initial.copy(),
+        np.zeros(1),
+        least_noise,
+        shocks.copy(),
+        autoregressions.copy(),
+        block.copy(),
     )
 
 

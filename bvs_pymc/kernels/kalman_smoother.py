@@ -7,7 +7,7 @@ section 4.5, with the update and the transition taken as two steps.
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats
-from bvs_pymc.compiled import inlined, kernel
+from bvs_pymc.compiled import inlined, kernel, log
 from bvs_pymc.kernels.kalman import (
     Gains,
     System,
@@ -148,23 +148,23 @@ def one_step_errors(
 
 
 @kernel
-def log_density(system: System, present: Flags, values: Floats, series: Floats) -> float:
-    """The log density of a series, with the state integrated out."""
+def log_densities(system: System, present: Flags, values: Floats, series: Floats) -> Floats:
+    """log p(y_t | earlier y) at each time, with the state integrated out. It is 0 in a gap."""
     gains = make_gains(system)
     set_parameters(system, values)
-    total = find_gains(system, present, gains)
-    errors, _ = filter_series(system, gains, series)
+    find_gains(system, present, gains)
+    terms, _ = filter_series(system, gains, series)
     for time in range(len(series)):
-        if present[time]:
-            total -= (_LOG_2_PI + (errors[time] * gains.inverse_sd[time]) ** 2) / 2
-    return total
+        root = gains.inverse_sd[time]
+        terms[time] = log(root) - (_LOG_2_PI + (terms[time] * root) ** 2) / 2 if root else 0.0
+    return terms
 
 
 @inlined
 def _condition_information(
     system: System, gains: Gains, time: int, information: Floats, pull: Floats
 ) -> float:
-    """Take N back through an observation, and return that time's diagonal entry of Σ⁻¹."""
+    """Take N back through an observation. Returns that time's diagonal entry of Σ⁻¹."""
     size, precision = len(pull), gains.inverse_sd[time] ** 2
     for i in range(size):
         total = 0.0
@@ -184,15 +184,15 @@ def _condition_information(
 @kernel
 def _system_gradient(
     system: System, present: Flags, gains: Gains, series: Floats, slopes: System
-) -> tuple[Floats, Floats]:
-    """Add the log density's derivatives to `slopes`. Return Σ⁻¹y and the diagonal of Σ⁻¹."""
+) -> Floats:
+    """Add the log density's derivatives to `slopes`, and return Σ⁻¹y."""
     times, size = gains.gain.shape
     errors, filtered = filter_series(system, gains, series)
     weighted, scores = _scores(system, gains, errors)
     lagged = np.array([a[0] + lag for a in system.autoregressions for lag in range(a[1])])
     covariances = filtered_covariances(system, present, lagged)
     information, product = np.zeros((size, size)), np.empty((size, size))
-    carried, scratch, precisions = np.empty(size), np.empty(size), np.empty(times)
+    carried, scratch = np.empty(size), np.empty(size)
     for time in range(times - 1, -1, -1):
         for i in range(size):
             if system.moves[time, i]:
@@ -213,12 +213,12 @@ def _system_gradient(
             for j in range(size):
                 scratch[j] = product[j, i]
             _retreat(system, time, scratch, information[i])
-        precisions[time] = _condition_information(system, gains, time, information, scratch)
-        slopes.noise[0] += (weighted[time] ** 2 - precisions[time]) / 2
+        precision = _condition_information(system, gains, time, information, scratch)
+        slopes.noise[0] += (weighted[time] ** 2 - precision) / 2
     for i in range(size):
         for j in range(size):
             slopes.initial[i, j] += (scores[0, i] * scores[0, j] - information[i, j]) / 2
-    return weighted, precisions
+    return weighted
 
 
 @kernel
@@ -244,12 +244,12 @@ def _blank(system: System) -> System:
 @kernel
 def gradient(
     system: System, present: Flags, values: Floats, series: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The log density's derivatives by the parameters and by the series, and Σ⁻¹'s diagonal."""
+) -> tuple[Floats, Floats]:
+    """The log density's derivatives by the parameters and by the series."""
     gains, slopes = make_gains(system), _blank(system)
     set_parameters(system, values)
     find_gains(system, present, gains)
-    weighted, precisions = _system_gradient(system, present, gains, series, slopes)
+    weighted = _system_gradient(system, present, gains, series, slopes)
     # A system's entries are polynomials of low degree in the parameters. A central difference is
     # exact for an sd, and good to about ten digits for a correlation.
     probe, by_value = _blank(system), np.zeros(len(values))
@@ -261,4 +261,4 @@ def gradient(
             total = np.sum(slopes.weight * probe.weight) + np.sum(slopes.variance * probe.variance)
             total += np.sum(slopes.initial * probe.initial) + slopes.noise[0] * probe.noise[0]
             by_value[position] += sign * total / (2 * _NUDGE)
-    return by_value, -weighted, precisions
+    return by_value, -weighted

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.outputs import Variables
 from bvs_pymc.priors.resolved import GaussianSlab
 from bvs_pymc.priors.space import ModelSpace
 from bvs_pymc.state.priors import Parameter
@@ -64,6 +65,13 @@ class SeriesRegression:
     def least_noise(self) -> float:
         """A variance added to σ². Without it, a control that fits exactly leaves no posterior."""
         return _LEAST_NOISE * float(self.y[self.present].var())
+
+    def values(self, variables: Variables) -> Floats:
+        """(draw, parameter) values, from the draws of the free ones by name."""
+        values = np.tile(self.fixed_values, (variables["sigma"].size, 1))
+        for position in self.free:
+            values[:, position] = variables[self.parameters[position].name].ravel()
+        return values
 
     def columns_of(self, models: Flags) -> Flags:
         """From (..., term) indicators to (..., column) ones."""

@@ -29,8 +29,14 @@ _MONTHLY = (
 )
 
 
-def in_time_order(data: Any, time: str | None = None, name: str = "data") -> pd.DataFrame:
-    """A table indexed by its times, oldest first.
+def in_time_order(data: Any, time: str | None = None) -> pd.DataFrame:
+    """`by_time`, oldest first."""
+    table = by_time(data, time, "data")
+    return table if table.index.is_monotonic_increasing else table.sort_index()
+
+
+def by_time(data: Any, time: str | None, name: str) -> pd.DataFrame:
+    """A table indexed by its times.
 
     The times are the column `time`. By default they are the index, or the table's only column of
     dates if the index merely numbers the rows.
@@ -50,8 +56,7 @@ def in_time_order(data: Any, time: str | None = None, name: str = "data") -> pd.
             f"{name} has more than one row for {show(index[index.duplicated()][0])}. If it is in "
             "long format, make it wide with DataFrame.pivot."
         )
-    table = table.set_axis(index)
-    return table if index.is_monotonic_increasing else table.sort_index()
+    return table.set_axis(index)
 
 
 def _holds_dates(label: str, column: pd.Series) -> bool:

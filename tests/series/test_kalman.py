@@ -47,7 +47,8 @@ class Case:
         return stats.multivariate_normal(cov=self.dense(values)).logpdf(self.series[self.present])
 
     def density(self):
-        return kalman_smoother.log_density(self.system, self.present, self.values, self.series)
+        terms = kalman_smoother.log_densities(self.system, self.present, self.values, self.series)
+        return terms.sum()
 
     def smoothed(self):
         components = np.zeros((len(self.space.blocks), TIMES))
@@ -81,7 +82,7 @@ def test_whitening_solves_by_the_dense_cholesky_factor(case):
 
 
 def test_gradient_is_that_of_the_dense_density(case):
-    by_value, by_series, precisions = kalman_smoother.gradient(
+    by_value, by_series = kalman_smoother.gradient(
         case.system, case.present, case.values, case.series
     )
     expected = [
@@ -93,7 +94,6 @@ def test_gradient_is_that_of_the_dense_density(case):
     np.testing.assert_allclose(
         by_series[case.present], -inverse @ case.series[case.present], atol=1e-7
     )
-    np.testing.assert_allclose(precisions[case.present], np.diag(inverse), atol=1e-7)
 
 
 def test_smoother_gives_the_dense_conditional_mean(case):

@@ -1,0 +1,213 @@
+"""``bvs impact``."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+from cyclopts import Parameter
+
+import bvs_pymc
+from bvs_pymc.arguments import check_known
+from bvs_pymc.impact.analysis import causal_impact
+from bvs_pymc.impact.checks import placebo_controls, placebo_in_time
+from bvs_pymc.impact.result import CausalImpact
+from bvs_pymc.state.timeline import show
+
+from .deliver import deliver
+from .fit_report import fit_report
+from .folder import check_folder
+from .options import NOISES, FitOptions, ModelOptions, OutputOptions, Switch
+from .reader import FileOptions, read_dated
+from .report import Plot, Report, Table
+from .specifications import parse_specification
+
+COMPONENTS = (
+    "LocalLevel",
+    "LocalLinearTrend",
+    "DampedTrend",
+    "Seasonal",
+    "TrigonometricSeasonal",
+    "Autoregressive",
+)
+SLABS = ("AdaptiveGPrior", "ShrunkGPrior", "GPrior", "NormalSlab")
+
+type Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
+
+
+def impact(
+    file: Path,
+    /,
+    *,
+    response: Annotated[Names, Parameter(group="Study")],
+    pre: Annotated[tuple[str, str], Parameter(group="Study")],
+    post: Annotated[tuple[str, str], Parameter(group="Study")],
+    control: Annotated[Names, Parameter(group="Study")] = (),
+    log: Annotated[Switch, Parameter(group="Study")] = False,
+    placebos: Annotated[Switch, Parameter(group="Study")] = False,
+    date: Annotated[str | None, Parameter(group="Layout")] = None,
+    date_format: Annotated[str | None, Parameter(group="Layout")] = None,
+    unit: Annotated[str | None, Parameter(group="Layout")] = None,
+    value: Annotated[str | None, Parameter(group="Layout")] = None,
+    state: Annotated[Names, Parameter(group="Model")] = (),
+    slab: Annotated[str | None, Parameter(group="Model")] = None,
+    noise: Annotated[str | None, Parameter(group="Model")] = None,
+    calibrate: Annotated[bool, Parameter(group="Model")] = True,
+    model: ModelOptions = ModelOptions(),
+    fitting: FitOptions = FitOptions(method="gibbs"),
+    output: OutputOptions = OutputOptions(),
+    save: Annotated[Path | None, Parameter(group="Output")] = None,
+    reading: FileOptions = FileOptions(),
+) -> None:
+    """Estimate what an intervention did to a time series.
+
+    Parameters
+    ----------
+    file
+        A CSV, Parquet, Excel or Stata file, with a column of dates and a column for each series.
+        For one row per date and region, see --unit.
+    response
+        The treated series. Repeat the flag to sum several.
+    pre
+        The first and the last time before the intervention, such as 2020-01-01 2020-06-30.
+    post
+        The first and the last time after it.
+    control
+        A series that the intervention did not touch. Repeat the flag for more. By default, all.
+    log
+        Model logs. Effects stay in the data's units.
+    placebos
+        Also run placebos in time and on the controls.
+    date
+        The column of dates. By default it is found by its name.
+    date_format
+        How the dates are spelled, such as %d/%m/%Y, or "excel" or "number".
+    unit
+        For a file in long format, the column that names the series, such as the region.
+    value
+        With --unit, the column of values. It is needed only if there are several.
+    state
+        A component, as in Python: "LocalLevel", "LocalLinearTrend", "DampedTrend", "Seasonal(7)",
+        "TrigonometricSeasonal(365.25, 3)" or "Autoregressive(2)". Repeat the flag for more. By
+        default, a damped trend, an autoregression and the calendar's season.
+    slab
+        The prior on the coefficients: "AdaptiveGPrior", the default, "ShrunkGPrior(1, 0.5)",
+        "GPrior" or "NormalSlab(1)".
+    noise
+        The prior on the noise, such as "InverseGammaNoise(0.8, 50)" or "HalfNormalNoise(1)".
+    calibrate
+        Whether to widen the intervals if the controls' own forecasts miss by too much.
+    save
+        A netCDF file to save the result in, for bvs_pymc.load and ArviZ.
+    """
+    data = read_dated(file, reading, date, date_format)
+    if unit is not None or value is not None:
+        data = _wide(data, unit, value)
+    elif data.index.has_duplicates:
+        raise ValueError(
+            f"{file} has more than one row for {show(data.index[data.index.duplicated()][0])}. If "
+            "it is in long format, name the column of regions with --unit."
+        )
+    if save is not None:
+        check_folder("--save", save.parent)
+        if save.suffix != ".nc":  # so that a slip cannot overwrite the data
+            raise ValueError(f"--save needs a name that ends in .nc, not {save}.")
+    arguments = fitting.arguments()
+    result = causal_impact(
+        data,
+        response,
+        pre,
+        post,
+        controls=control or None,
+        transform="log" if log else None,
+        ci_prob=output.ci_prob,
+        calibrate=calibrate,
+        state=[parse_specification("--state", text, COMPONENTS) for text in state] or None,
+        slab=parse_specification("--slab", slab, SLABS),
+        noise=parse_specification("--noise", noise, NOISES),
+        **model.arguments(),
+        **arguments,
+    )
+    report = _report(result, file)
+    if placebos:
+        shared = {name: arguments.get(name) for name in ("random_seed", "progressbar", "cores")}
+        _add_placebos(report, result, shared)
+    if save is not None:
+        save.parent.mkdir(parents=True, exist_ok=True)
+        result.save(save)
+    deliver(report, output)
+
+
+def _wide(data: pd.DataFrame, unit: str | None, value: str | None) -> pd.DataFrame:
+    if unit is None:
+        raise ValueError("--value needs --unit, the column that names the series.")
+    check_known("--unit", [unit], list(data.columns), "column")
+    others = [name for name in data.columns if name != unit]
+    if value is None and len(others) != 1:
+        raise ValueError("Name the column of values with --value.")
+    check_known("--value", [value or others[0]], others, "column")
+    if (unnamed := data[unit].isna()).any():
+        raise ValueError(f"A row for {show(data.index[unnamed][0])} has nothing in {unit!r}.")
+    values = data.set_index(unit, append=True)[value or others[0]]
+    if values.index.has_duplicates:
+        time, name = values.index[values.index.duplicated()][0]
+        raise ValueError(f"{name!r} has more than one row for {show(time)}.")
+    return values.unstack()
+
+
+def _report(result: CausalImpact, file: Path) -> Report:
+    fit, study, series = result.fit, result.study, result.series
+    report = fit_report(fit, f"Causal impact on {study.actual.name}", file, result.ci_prob)
+    summary = result.summary()
+    report.findings = result.findings
+    report.settings["scale"] = "logs" if study.transform else "the data's own"
+    report.tables = {
+        "effect": Table("Effect", summary, shown=summary.T),
+        "controls": report.tables.pop("summary")._replace(title="Controls"),
+        **report.tables,
+        "series": Table(
+            "By time",
+            series.rename(index=show),
+            shown=series.iloc[study.post_start :, :5].rename(index=show),
+        ),
+    }
+    plots = {
+        "impact": Plot(
+            "The response and its counterfactual, their difference, and its running sum.",
+            lambda: bvs_pymc.plot_impact(result),
+        ),
+        "components": Plot(
+            "The pre-period, split into its parts.", lambda: bvs_pymc.plot_components(fit)
+        ),
+        "one_step_errors": Plot(
+            "If the model suits the data, these errors are independent and near normal.",
+            lambda: bvs_pymc.plot_one_step_errors(fit),
+        ),
+    }
+    kept = {name: report.plots[name] for name in ("inclusion", "trace") if name in report.plots}
+    report.plots = plots | kept
+    report.record |= {
+        "p_value": result.p_value,
+        "significant": result.significant,
+        "widening": result.widening,
+    }
+    return report
+
+
+def _add_placebos(report: Report, result: CausalImpact, arguments: dict[str, Any]) -> None:
+    checks = {"placebos_in_time": placebo_in_time, "placebos_on_controls": placebo_controls}
+    for name, check in checks.items():
+        title = name.replace("_", " ").capitalize()
+        try:
+            found = check(result, **arguments)
+        except ValueError as error:  # too short a history, or no controls: the result still stands
+            report.diagnostics.append(f"{title} were not run. {error}")
+            continue
+        table = found.table.rename(index=show)
+        report.tables[name] = Table(title, table, shown=table[list(found.SHOWN)])
+        report.plots[name] = Plot(f"{title}.", partial(_plot_placebos, found))
+        report.diagnostics.append(f"{title}: {found.verdict}")
+
+
+def _plot_placebos(placebos: Any) -> Any:
+    return bvs_pymc.plot_placebos(placebos)

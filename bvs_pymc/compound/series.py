@@ -1,0 +1,161 @@
+"""A structural time series as a PyMC model, with the state integrated out."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+from pytensor.tensor import TensorVariable as Tensor
+
+from bvs_pymc.arrays import Flags, Floats
+from bvs_pymc.compound.coordinates import Approximation, SlabPrior, slab_coefficients
+from bvs_pymc.compound.indicators import column_mask, indicators
+from bvs_pymc.compound.kalman import OneStepDensities
+from bvs_pymc.compound.labels import data_coefficients, design_coords, frozen
+from bvs_pymc.kernels import kalman
+from bvs_pymc.kernels.kalman_smoother import simulate
+from bvs_pymc.priors.resolved import needs_full_rank
+from bvs_pymc.state.priors import (
+    BetaCorrelation,
+    HalfNormalSd,
+    InverseGammaSd,
+    LogNormalSd,
+    Parameter,
+)
+from bvs_pymc.state.regression import SeriesRegression
+from bvs_pymc.state.series import Series
+
+
+class _Unsigned(Transform):
+    """NUTS moves a signed sd. The likelihood sees only its square, so it is smooth through 0.
+
+    In logs, an sd that may be 0 has a long tail on one side and a wall on the other, and two sds
+    that share a variance have a corner. Here they have a circle.
+    """
+
+    name = "signed"
+
+    def forward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return value
+
+    def backward(self, value: Tensor, *inputs: Any) -> Tensor:
+        return pt.abs(value)
+
+    def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
+        return pt.zeros_like(value)
+
+
+def declare_series(
+    series: Series, typical: Floats, possible: Callable[[Flags], bool] | None
+) -> Any:
+    """The model, with the data as ``X``, ``step`` and ``response``, and ``y`` observed.
+
+    `typical` holds a few (draw, parameter) values from the posterior, at which the change of
+    coordinates is frozen.
+    """
+    design, regression, slab = series.design, series.regression, series.regression.slab
+    with pm.Model(coords=design_coords(design)) as model:
+        gamma = indicators("gamma", design.space, design.live, possible=possible)
+        values = [_declare(parameter) for parameter in regression.parameters]
+        for position, (name, unit) in zip(regression.free, series.units.items(), strict=True):
+            pm.Deterministic(name, values[position] * frozen(f"{name}_unit", np.array(unit)))
+        whitened = _whitened_gram(regression, typical)
+        approximation = Approximation(
+            frozen("gram", whitened[:-1, :-1]), frozen("cross", whitened[:-1, -1])
+        )
+        precision = slab.gram_weight * design.X.T @ design.X + np.diag(slab.ridge)
+        prior = SlabPrior(
+            frozen("slab_precision", precision) / values[regression.scale_position] ** 2,
+            slab.mean,
+            checks_rank=needs_full_rank(slab),
+        )
+        mask = column_mask(gamma, design.basis.widths)
+        scale = frozen("scale", np.array(series.scale))
+        beta = data_coefficients(design, scale * slab_coefficients("u", mask, approximation, prior))
+        X = pm.Data("X", design.encoder(design.rows), dims=("row", "column"))
+        centred = X - frozen("centre", design.basis.centre)
+        pm.CustomDist(
+            "y",
+            frozen("shift", np.array(series.shift)) + centred @ beta,
+            pm.Data("step", series.steps, dims="row"),
+            scale,
+            frozen("least_noise", np.array(regression.least_noise)),
+            *values[:-1],
+            logp=partial(_log_densities, kalman.structure(regression.state)),
+            random=partial(_draw, regression),
+            observed=pm.Data("response", series.response, dims="row"),
+            shape=X.shape[0],
+            dims="row",
+        )
+    return model
+
+
+def _declare(parameter: Parameter) -> Tensor:
+    """A parameter on the working scale. `starting_values` gives initial values for it."""
+    name = f"{parameter.name}_raw"
+    match parameter.prior:
+        case HalfNormalSd(scale):
+            return scale * pm.HalfNormal(name, default_transform=_Unsigned())
+        case InverseGammaSd(guess, df):
+            return guess * pt.sqrt(pm.InverseGamma(name, df / 2, df / 2))
+        case LogNormalSd(median, spread):
+            return median * pm.LogNormal(name, 0, spread)
+        case BetaCorrelation(a, b, lower):
+            return lower + (1 - lower) * pm.Beta(name, a, b)
+    return pt.as_tensor(np.float64(parameter.prior))
+
+
+def starting_values(regression: SeriesRegression, values: Floats) -> dict[str, float]:
+    """The initial values that put the parameters at `values`."""
+    start = {}
+    for parameter, value in zip(regression.parameters, values, strict=True):
+        name = f"{parameter.name}_raw"
+        match parameter.prior:
+            case HalfNormalSd(typical) | LogNormalSd(typical):
+                start[name] = value / typical
+            case InverseGammaSd(guess):
+                start[name] = (value / guess) ** 2
+            case BetaCorrelation(lower=lower):
+                start[name] = (value - lower) / (1 - lower)
+    return start
+
+
+def _whitened_gram(regression: SeriesRegression, typical: Floats) -> Floats:
+    """[X y]' Σ⁻¹ [X y], averaged over some values of the parameters."""
+    system = kalman.make_system(regression.state, len(regression.y), regression.least_noise)
+    data = np.ascontiguousarray(np.c_[regression.X, regression.y])
+    gains, whitened = kalman.make_gains(system), np.empty((len(typical), *data.shape))
+    for values, result in zip(typical, whitened, strict=True):
+        kalman.set_parameters(system, values)
+        kalman.find_gains(system, regression.present, gains)
+        kalman.whiten(system, gains, data, result)
+    return (whitened.mT @ whitened).mean(0)
+
+
+def _log_densities(
+    arrays: tuple[np.ndarray, ...], y: Tensor, mean: Tensor, steps: Tensor, *scalars: Tensor
+) -> Tensor:
+    # PyMC has given each scalar a dimension, to broadcast against the rows.
+    scale, least_noise, *values = (pt.squeeze(scalar) for scalar in scalars)
+    inputs = pt.stack(values), (y - mean) / scale, steps.astype("int64"), least_noise
+    return OneStepDensities()(*inputs, *arrays) - pt.log(scale)
+
+
+def _draw(
+    regression: SeriesRegression,
+    mean: Floats,
+    steps: Floats,
+    *scalars: Floats,
+    rng: np.random.Generator,
+    size: Any = None,
+) -> Floats:
+    """A whole new series, with a state of its own from the prior."""
+    scale, least_noise, *values = (float(np.ravel(scalar)[0]) for scalar in scalars)
+    times = int(steps.max()) + 1
+    system = kalman.make_system(regression.state, times, least_noise)
+    kalman.set_parameters(system, np.array(values))
+    series = simulate(system, rng, np.zeros((len(regression.state.blocks), times)))
+    return mean + scale * series[steps.astype(int)]

@@ -1,0 +1,1 @@
+"""Causal impact: what a series would have done, and the checks on that forecast."""

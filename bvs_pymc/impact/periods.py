@@ -1,0 +1,68 @@
+"""From the first and last label of a period to its rows."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bvs_pymc.state.timeline import Timeline, as_times, show
+
+
+class Period(NamedTuple):
+    """The rows from `start` up to `stop`. `length` counts the times that have no row as well."""
+
+    start: int
+    stop: int
+    length: int
+
+
+def rows_of(name: str, period: Any, times: pd.Index) -> Period:
+    """The rows of some sorted times from a period's first label to its last, ends included."""
+    if not isinstance(period, tuple | list | pd.Index) or len(period) != 2:
+        raise ValueError(f"{name} must be a pair of times, (first, last), not {period!r}.")
+    first, last = _span(name, period[0], times)[0], _span(name, period[1], times)[1]
+    shown = f"{name} runs from {show(period[0])} to {show(period[1])}"
+    if last < first:
+        raise ValueError(f"{shown}, which is backwards.")
+    timeline = Timeline.through(times)
+    if first <= times[0] - timeline.step or last >= times[-1] + timeline.step:
+        raise ValueError(
+            f"{shown}, but the data run only from {show(times[0])} to {show(times[-1])}."
+        )
+    start, stop = int((times < first).sum()), int((times <= last).sum())
+    if start == stop:
+        raise ValueError(f"{shown}, and the data have no row in that time.")
+    steps = timeline.positions(times)
+    absent = timeline.labels(steps[-1] + 1).delete(steps)
+    return Period(start, stop, stop - start + int(((absent >= first) & (absent <= last)).sum()))
+
+
+def _span(name: str, label: Any, times: pd.Index) -> tuple[Any, Any]:
+    """Where a label begins and ends. The text "2020-03" spans the whole month."""
+    numeric = times.dtype.kind in "iuf"
+    try:
+        if pd.isna(label) or (isinstance(label, Real) and not numeric):
+            raise TypeError
+        if numeric:
+            return float(label), float(label)
+        if isinstance(label, str) and not label[:4].isdigit():
+            as_times(pd.Index([label]))  # refuses a date that has two readings
+        whole = isinstance(label, pd.Period) or (isinstance(label, str) and ":" not in label)
+        if whole:
+            ends = pd.Period(label).start_time, pd.Period(label).end_time
+        else:
+            ends = pd.Timestamp(label), pd.Timestamp(label)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} has {label!r}, but needs a time such as {show(times[0])!r}."
+        ) from error
+    return _like(ends[0], times), _like(ends[1], times)
+
+
+def _like(time: pd.Timestamp, times: pd.Index) -> Any:
+    """A timestamp in a form that can be compared with these times."""
+    if isinstance(times, pd.PeriodIndex):
+        return time.tz_localize(None).to_period(times.freq)
+    if time.tz is None or times.tz is None:
+        return time.tz_localize(times.tz, ambiguous=True, nonexistent="shift_forward")
+    return time

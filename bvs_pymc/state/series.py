@@ -1,0 +1,243 @@
+"""A formula on a time series: its rows on the time axis, its priors, and its units."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bvs_pymc.arguments import check_count, listed
+from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.design import table as tables
+from bvs_pymc.design.basis import centre_columns
+from bvs_pymc.design.formula import Formula, parse_formula
+from bvs_pymc.design.matrix import Design
+from bvs_pymc.outputs import Variables
+from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
+from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank, resolve_slab
+from bvs_pymc.priors.slabs import GPrior, NormalSlab, ShrunkGPrior, Slab
+from bvs_pymc.state.components import (
+    Autoregressive,
+    Component,
+    DampedTrend,
+    Seasonal,
+    TrigonometricSeasonal,
+)
+from bvs_pymc.state.priors import (
+    AdaptiveGPrior,
+    BetaCorrelation,
+    HalfNormalSd,
+    InverseGammaSd,
+    Parameter,
+)
+from bvs_pymc.state.regression import SeriesRegression
+from bvs_pymc.state.space import StateSpace
+from bvs_pymc.state.timeline import Timeline, by_time, in_time_order
+
+_FEWEST_CYCLES = 3
+_MOST_SEASONS = 12
+
+
+def default_state(timeline: Timeline, times: int) -> list[Component]:
+    """A damped trend, lasting departures from it, and the calendar's cycle if it repeats enough.
+
+    Every sd may be near 0, so the data decide which of these matter.
+    """
+    state = [DampedTrend(), Autoregressive(correlation=BetaCorrelation(2, 2, lower=0))]
+    seasons = timeline.seasons
+    if seasons is None or times < _FEWEST_CYCLES * seasons:
+        return state
+    if seasons > _MOST_SEASONS:
+        return [*state, TrigonometricSeasonal(seasons, harmonics=4)]
+    return [*state, Seasonal(seasons)]
+
+
+class Rows(NamedTuple):
+    """Rows to predict: their labels, their steps from the first time, and their centred columns."""
+
+    index: pd.Index
+    steps: Ints
+    X: Floats
+
+
+class Series:
+    """The data of a structural time series. It takes the arguments of `bvs_pymc.BSTS`.
+
+    The design, and so the scaling and the slab, is built from the rows that have a response.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The columns that the formula reads, by time, with the rows that lack a response.
+    timeline : Timeline
+    design : Design
+    steps : (row,) int
+        Where the design's rows stand on the time axis.
+    shift, scale : float
+        The response is shift + scale × the working response.
+    regression : SeriesRegression
+    priors : dict
+        The state, the slab and the noise prior, with their defaults filled in.
+    """
+
+    def __init__(
+        self,
+        formula: str | Formula,
+        data: Any,
+        *,
+        state: Component | Sequence[Component] | None = None,
+        slab: Slab | None = None,
+        noise: Noise | None = None,
+        time: str | None = None,
+        standardize: bool = True,
+        missing: str | None = "raise",
+        **options: Any,
+    ) -> None:
+        table = in_time_order(data, time)
+        if not isinstance(formula, Formula):
+            formula = parse_formula(formula, list(table.columns))
+        if not formula.intercept:
+            raise ValueError("The level is the intercept. Remove '0 +' or '- 1' from the formula.")
+        sources, predictors = formula.response.columns(table), formula.predictors(table)
+        self.table = tables.select(table, [*sources, *predictors], "The formula")
+        self.timeline = Timeline.through(table.index)
+        gaps = self.table[sources].isna().any(axis=1).to_numpy()
+        if missing != "drop":
+            advice = 'Fill it in, or pass missing="drop" to treat such rows as gaps.'
+            tables.incomplete_rows(self.table[predictors], advice)
+        self.design = design = Design(
+            formula, self.table[~gaps], standardize=standardize, missing=missing, **options
+        )
+        self.steps = self.timeline.positions(design.rows.index)
+        times = int(self.timeline.positions(table.index[-1:])[0]) + 1
+        space = StateSpace(default_state(self.timeline, times) if state is None else state, times)
+        y = self._scaled_response(standardize, space.initial_mean)
+        noise = noise or HalfNormalNoise(1.0)
+        slab, resolved, slab_scale = _resolve_slab(slab or AdaptiveGPrior(), design)
+        self.priors = {"state": list(space.components), "slab": slab, "noise": noise}
+        self.regression = SeriesRegression(
+            _on_grid(design.X, self.steps, times),
+            _on_grid(y, self.steps, times),
+            _on_grid(np.ones(len(y), dtype=bool), self.steps, times),
+            design.starts,
+            design.space,
+            resolved,
+            space,
+            _sigma(noise),
+            slab_scale,
+        )
+
+    def _scaled_response(self, standardize: bool, initial_mean: float) -> Floats:
+        name = self.design.formula.response.name
+        self.response = tables.as_numbers(self.design.response, f"The response {name!r}")
+        [mean], [sd] = centre_columns(self.response[:, None].copy(), None)
+        if sd == 0:
+            raise ValueError(f"The response {name!r} is constant.")
+        centre, self.scale = (float(mean), float(sd)) if standardize else (0.0, 1.0)
+        self.shift = centre + self.scale * initial_mean
+        return (self.response - self.shift) / self.scale
+
+    @property
+    def units(self) -> Mapping[str, float]:
+        """For each free parameter, what one working unit is in the data's units."""
+        free = (self.regression.parameters[position].name for position in self.regression.free)
+        return {name: self.scale if name.endswith(("sigma", "_sd")) else 1.0 for name in free}
+
+    def in_data_units(self, working: Variables) -> Variables:
+        """β and the free parameters, from a route's draws."""
+        others = {name: working[name] * unit for name, unit in self.units.items()}
+        return {"beta": self.scale * self.design.basis.to_data(working["beta"]), **others}
+
+    def on_timeline(self, values: Floats) -> pd.Series:
+        """A value for each fitted row, at every time, with NaN in the gaps."""
+        times = self.timeline.labels(len(self.regression.y))
+        return pd.Series(values, index=times[self.steps]).reindex(times)
+
+    def _centred(self, table: pd.DataFrame) -> Floats:
+        """The design's columns for some rows, about the origin of the fitted ones."""
+        return self.design.encoder(self.design.new_rows(table)) - self.design.basis.centre
+
+    def at(self, table: pd.DataFrame) -> Rows:
+        """Rows to predict, from a table that is indexed by time."""
+        return Rows(table.index, self.timeline.positions(table.index), self._centred(table))
+
+    def rows(self, new: Any) -> Rows:
+        """Rows to predict: a table, an array, a number of steps, or None for the fitted rows."""
+        if new is None:
+            return self.at(self.design.rows)
+        if isinstance(new, Integral):
+            check_count("The number of steps", new, least=1)
+            if predictors := self.design.encoder.predictors:
+                raise ValueError(f"A forecast needs a table of {listed(predictors)}.")
+            new = pd.DataFrame(index=range(int(new)))
+        table = self.design.new_rows(new) if isinstance(new, np.ndarray | list) else new
+        table = tables.as_table(table, "new")
+        name = self.timeline.name
+        timed = by_time(table, name if name in table and name not in self.table else None, "new")
+        if not len(table):
+            raise ValueError("new has no rows.")
+        if not self._continues(timed):
+            return self.at(timed)
+        steps = len(self.regression.y) + np.arange(len(table))
+        return Rows(self.timeline.labels(steps[-1] + 1)[steps], steps, self._centred(timed))
+
+    def _continues(self, new: pd.DataFrame) -> bool:
+        """Whether rows have no times of their own, and so are the next ones after the series."""
+        if new.index.dtype.kind != "i":
+            return False
+        if self.table.index.dtype.kind not in "iuf":
+            return True
+        if not new.index.equals(pd.RangeIndex(len(new))):
+            return False
+        shared = new.columns.intersection(self.table.columns)
+        overlap = self.table.index.intersection(new.index)
+        fitted = self.table.loc[overlap, shared]
+        return fitted.empty or not (fitted.eq(new.loc[overlap, shared]) | fitted.isna()).all(
+            axis=None
+        )
+
+
+def _on_grid(values: np.ndarray, steps: Ints, times: int) -> np.ndarray:
+    grid = np.zeros((times, *values.shape[1:]), dtype=values.dtype)
+    grid[steps] = values
+    return grid
+
+
+def _sigma(noise: Noise) -> Parameter:
+    if isinstance(noise, HalfNormalNoise):
+        return Parameter("sigma", HalfNormalSd(noise.scale))
+    if isinstance(noise, InverseGammaNoise):
+        return Parameter(
+            "sigma", InverseGammaSd((noise.sum_of_squares / noise.df) ** 0.5, noise.df)
+        )
+    raise ValueError(f"noise must be InverseGammaNoise or HalfNormalNoise, not {noise!r}.")
+
+
+def _resolve_slab(slab: Slab, design: Design) -> tuple[Slab, GaussianSlab, Parameter]:
+    """The slab with its defaults filled in, as numbers, and the parameter that may scale it."""
+    if not isinstance(slab, ShrunkGPrior | GPrior | NormalSlab):
+        raise ValueError(
+            "The slab of a time series must be AdaptiveGPrior, ShrunkGPrior, GPrior or "
+            f"NormalSlab, not {slab!r}."
+        )
+    squares = np.einsum("ij,ij->j", design.X, design.X)
+    slab, resolved = resolve_slab(slab, design.terms, design.basis.widths, squares, len(design.X))
+    assert isinstance(resolved, GaussianSlab)
+    forced = design.X[:, np.repeat(design.space.forced, np.diff(design.starts))]
+    if needs_full_rank(resolved) and not has_full_rank(forced):
+        raise ValueError(
+            f"The forced terms have linearly dependent columns, so {slab!r} does not exist. Drop "
+            "one, or use the default slab."
+        )
+    if not isinstance(slab, AdaptiveGPrior):
+        return slab, resolved, Parameter("slab_scale", 1.0)
+    scale = Parameter("slab_scale", slab.scale if len(squares) else 1.0)
+    return slab, replace(resolved, scales_with_noise=False), scale
+
+
+def has_full_rank(X: Floats) -> bool:
+    """Whether some columns are independent enough to have a g-prior."""
+    unit = X / np.linalg.norm(X, axis=0)
+    return bool((np.linalg.eigvalsh(unit.T @ unit) > DEPENDENT).all())
