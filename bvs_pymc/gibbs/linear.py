@@ -201,7 +201,7 @@ def _advance(
                 others[0], others[1] = np.sqrt(hyper[_VARIANCE]), hyper[_G]
 
 
-@kernel
+@inlined
 def _evidence(problem: Problem, hyper: Floats) -> Evidence:
     if problem.kind == EMPIRICAL_G:
         return Evidence(EMPIRICAL, problem.dof / 2, problem.total, 1.0, 0.0, 1.0)

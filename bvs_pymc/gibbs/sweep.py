@@ -40,7 +40,7 @@ class Jumps(NamedTuple):
 NO_JUMPS = Jumps(np.zeros(1, np.int64), np.zeros(0, np.int64), 0)
 
 
-@lean
+@inlined
 def update_model(
     walker: Walker,
     evidence: Evidence,
@@ -140,8 +140,8 @@ def swap(walker: Walker, evidence: Evidence, rng: np.random.Generator) -> None:
         for other in range(len(weights) if target > 0 else 0):
             target -= weights[other]
             if target <= 0:
-                flip(walker, swappable[column])
-                flip(walker, swappable[other])
+                for term in (swappable[column], swappable[other]):
+                    flip_term(walker, term)
                 break
 
 

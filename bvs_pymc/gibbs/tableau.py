@@ -85,6 +85,12 @@ def clear(tableau: Tableau) -> None:
 
 @lean
 def flip_column(tableau: Tableau, column: int) -> None:
+    """`flip_column_inline`, for callers to which a smaller body matters more than speed."""
+    flip_column_inline(tableau, column)
+
+
+@inlined
+def flip_column_inline(tableau: Tableau, column: int) -> None:
     """Sweep a column into the model, or out of it."""
     status, swept, row = tableau.status[0], tableau.swept, tableau.scratch
     entering = tableau.slot[column] < 0

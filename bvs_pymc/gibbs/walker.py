@@ -12,6 +12,7 @@ from bvs_pymc.gibbs.tableau import (
     Tableau,
     clear,
     flip_column,
+    flip_column_inline,
     flip_effect,
     make_tableau,
     set_response,
@@ -173,7 +174,7 @@ def flip_term(walker: Walker, term: int) -> None:
     """Put a term in, or take it out."""
     status, starts = walker.status[0], walker.terms.starts
     for column in range(starts[term], starts[term + 1]):
-        flip_column(walker.posterior, column)
+        flip_column_inline(walker.posterior, column)
         if status.has_determinant:
             flip_column(walker.prior, column)
     walker.included[term] = not walker.included[term]
