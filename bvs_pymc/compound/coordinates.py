@@ -17,12 +17,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
-from pytensor.tensor.linalg import cholesky, solve_triangular
 
-from bvs_pymc.priors.resolved import DEPENDENT
-
-_JITTER = 1e-13
-"""Lets the factorisation of dependent columns finish, so that the model can be given -inf."""
+from bvs_pymc.compound.operations import Coefficients, Coordinates
+from bvs_pymc.compound.variables import derived_variable
 
 
 class Approximation(NamedTuple):
@@ -68,52 +65,35 @@ def slab_coefficients(
     approximation : Approximation
     slab : SlabPrior
     """
-    mask, precision = pt.cast(included, "float64"), pt.as_tensor(slab.precision)
-    if slab.spike_precision is not None:
-        precision, mask = pt.where(mask, precision, slab.spike_precision), pt.ones_like(mask)
-    both, identity, mean = pt.outer(mask, mask), pt.eye(mask.shape[0]), mask * slab.mean
-    if precision.ndim == 1:
-        diagonal = pt.where(mask, precision, 1.0)
-        prior, prior_root = identity * diagonal, identity * pt.sqrt(diagonal)
-    else:
-        prior = both * precision * (1 + _JITTER * identity) + identity * (1 - mask)
-        prior_root = cholesky(prior)
-    root = cholesky(both * approximation.precision * (1 + _JITTER * identity) + prior)
-    pull = solve_triangular(root, mask * approximation.shift + prior @ mean, lower=True)
-    allowed = pt.as_tensor(1.0)
-    if slab.checks_rank:
-        allowed = pt.all(pt.diag(prior_root) ** 2 > DEPENDENT * pt.diag(prior)).astype("float64")
-    u = pm.CustomDist(
+    arguments, change = _arguments(included, approximation, slab), Coefficients(slab.checks_rank)
+    u = derived_variable(
         name,
-        root,
-        prior_root,
-        pull / slab.scale,
-        mean / slab.scale,
-        allowed,
-        dist=_prior_draw,
-        logp=_log_density,
-        support_point=lambda rv, size, root, prior_root, pull, *_: pt.zeros_like(pull),
-        signature="(k,k),(k,k),(k),(k),()->(k)",
+        arguments,
+        logp=lambda u, *given: change(*given, u)[1],
+        draw=_prior_draw,
+        start=np.zeros(_length(included)),
     )
-    return mask * slab.scale * _unit_coefficients(u, root, pull / slab.scale)
+    return change(*arguments, u)[0]
 
 
-def _unit_coefficients(u: Tensor, root: Tensor, pull: Tensor) -> Tensor:
-    """β over its scale, with u itself in the excluded places."""
-    return solve_triangular(root.T, pull + u, lower=False)
+def _length(vector: Tensor) -> int:
+    return vector.type.shape[0] or int(vector.shape.eval(mode="FAST_COMPILE")[0])
 
 
-def _log_density(
-    u: Tensor, root: Tensor, prior_root: Tensor, pull: Tensor, mean: Tensor, allowed: Tensor
-) -> Tensor:
-    standard = (_unit_coefficients(u, root, pull) - mean) @ prior_root
-    jacobian = pt.log(pt.diag(prior_root) / pt.diag(root))
-    density = pt.sum(jacobian - standard**2 / 2 - np.log(2 * np.pi) / 2)
-    return pt.where(allowed, density, -np.inf)
+def _arguments(included: Tensor, approximation: Approximation, slab: SlabPrior) -> list[Any]:
+    """What the operations take first."""
+    columns = _length(included)
+    mask = pt.specify_shape(pt.cast(included, "float64"), columns)
+    precision, mean = pt.as_tensor(slab.precision), slab.mean
+    if slab.spike_precision is not None:
+        precision, mask = pt.where(mask, precision, slab.spike_precision), np.ones(columns)
+    mean = np.full(columns, mean, dtype=float) if np.isscalar(mean) else mean
+    return [mask, *approximation, pt.atleast_2d(precision), mean, pt.as_tensor(slab.scale)]
 
 
-def _prior_draw(
-    root: Tensor, prior_root: Tensor, pull: Tensor, mean: Tensor, allowed: Tensor, size: Tensor
-) -> Tensor:
-    standard = pm.Normal.dist(shape=pull.shape)
-    return (mean + solve_triangular(prior_root.T, standard, lower=False)) @ root - pull
+def _prior_draw(mask: Tensor, precision: Tensor, shift: Tensor, *slab: Tensor) -> Tensor:
+    columns = _length(mask)
+    standard = pm.Normal.dist(shape=columns)
+    no_data = pt.zeros((columns, columns)), pt.zeros(columns)
+    beta, _ = Coefficients(False)(mask, *no_data, *slab, standard)
+    return Coordinates()(mask, precision, shift, *slab, beta, standard)

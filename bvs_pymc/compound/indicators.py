@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -11,6 +10,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from scipy.special import expit
 
 from bvs_pymc.arrays import Flags, Ints
+from bvs_pymc.compound.variables import derived_variable, python_draw
 from bvs_pymc.priors.simulation import simulate_models
 from bvs_pymc.priors.space import ModelSpace
 
@@ -35,20 +35,20 @@ def indicators(
         return pm.Bernoulli(name, probability, dims=dims)
     smallest = np.zeros(len(live), dtype=np.int64)
     smallest[live] = space.forced
-    return pm.CustomDist(
+    return derived_variable(
         name,
+        [],
         logp=partial(_log_prior, space, live),
-        random=partial(_prior_draw, space, live, possible),
-        support_point=lambda *_: pt.as_tensor(smallest),
-        signature="->(term)",
-        dtype="int64",
-        shape=len(live),
+        draw=lambda: python_draw(partial(_prior_draw, space, live, possible), smallest),
+        start=smallest,
         dims=dims,
     )
 
 
 def column_mask(gamma: Tensor, widths: Ints) -> Tensor:
     """Each term's indicator, once for each of its working columns."""
+    if (widths == 1).all():
+        return pt.specify_shape(gamma, len(widths))
     return gamma[np.repeat(np.arange(len(widths)), widths)]
 
 
@@ -66,24 +66,18 @@ def _prior_draw(
     live: Flags,
     possible: Callable[[Flags], bool] | None,
     rng: np.random.Generator,
-    size: Any = None,
 ) -> Ints:
     rules, model = np.searchsorted(space.free, space.rules), space.forced.copy()
     # The size of a beta-binomial model moves as a random walk, which needs about p sweeps.
     sweeps = 1 if space.independent else 100 + 10 * len(space.free)
-    draws = np.zeros((*(() if size is None else size), len(live)), dtype=np.int64)
-    for draw in draws.reshape(-1, len(live)):
-        for _ in range(_MOST_REJECTIONS):
-            chain = simulate_models(
-                space.log_odds[space.free], space.size_weight, rules, sweeps, rng
-            )
-            model[space.free] = chain[-1]
-            if possible is None or possible(model):
-                break
-        else:
-            raise ValueError(
-                "The inclusion prior almost always picks dependent columns, which have no "
-                "g-prior. Choose one that expects fewer terms."
-            )
-        draw[live] = model
-    return draws
+    for _ in range(_MOST_REJECTIONS):
+        chain = simulate_models(space.log_odds[space.free], space.size_weight, rules, sweeps, rng)
+        model[space.free] = chain[-1]
+        if possible is None or possible(model):
+            draw = np.zeros(len(live), dtype=np.int64)
+            draw[live] = model
+            return draw
+    raise ValueError(
+        "The inclusion prior almost always picks dependent columns, which have no g-prior. Choose "
+        "one that expects fewer terms."
+    )

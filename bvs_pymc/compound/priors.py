@@ -7,8 +7,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from bvs_pymc.arrays import Floats
 from bvs_pymc.compound.coordinates import SlabPrior
+from bvs_pymc.compound.variables import derived_variable, python_draw
 from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank
 
@@ -33,34 +33,37 @@ def noise_start(noise: Noise | None, sd: float) -> dict[str, float]:
 def improper(name: str, log_density: Tensor, advice: str) -> Tensor:
     """Declare a flat variable. Asked for a prior draw, it names the argument that mends it."""
 
-    def refuse(*_: Any, **__: Any) -> NoReturn:
+    def refuse(_: np.random.Generator) -> NoReturn:
         raise ValueError(f"The prior of {name} is improper, and has no draws. Pass {advice}.")
 
-    return pm.CustomDist(
+    return derived_variable(
         name,
-        log_density,
+        [log_density],
         logp=lambda value, constant: constant + pt.zeros_like(value),
-        random=refuse,
-        support_point=lambda *_: pt.as_tensor(0.0, dtype="float64"),
+        draw=lambda _: python_draw(refuse, 0.0),
+        start=0.0,
     )
 
 
-def slab_prior(slab: GaussianSlab | GMixture, gram: Any, sigma: Any = 1.0) -> SlabPrior:
+def slab_prior(
+    slab: GaussianSlab | GMixture, gram: Any, sigma: Any = 1.0, g_name: str = "g"
+) -> SlabPrior:
     """A slab for columns with the given X'X, in the units of an approximation made at σ = 1.
 
     Under a mixture of g-priors, this declares g.
     """
     if isinstance(slab, GMixture):
-        return SlabPrior(gram / _g(slab), scale=sigma, checks_rank=True)
+        return SlabPrior(gram / _g(g_name, slab), scale=sigma, checks_rank=True)
     if not slab.scales_with_noise:
         spike = sigma**2 / slab.spike_sd**2 if slab.spike_sd else None
         return SlabPrior(sigma**2 * slab.ridge, scale=sigma, spike_precision=spike)
-    precision: Floats = slab.gram_weight * gram + np.diag(slab.ridge)
+    precision = slab.gram_weight * gram + np.diag(slab.ridge)
     return SlabPrior(precision, slab.mean, sigma, checks_rank=needs_full_rank(slab))
 
 
-def _g(prior: GMixture) -> Tensor:
+def _g(name: str, prior: GMixture) -> Tensor:
     if prior.rate:
-        return pm.InverseGamma("g", prior.power - 1, prior.rate)
+        return pm.InverseGamma(name, prior.power - 1, prior.rate)
     # log(1 + g/scale) is exponential, and its light tail suits NUTS better than g's own.
-    return pm.Deterministic("g", prior.scale * pt.expm1(pm.Exponential("g_growth", prior.tail - 1)))
+    growth = pm.Exponential(f"{name}_growth", prior.tail - 1)
+    return pm.Deterministic(name, prior.scale * pt.expm1(growth))
