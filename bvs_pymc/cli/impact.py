@@ -195,7 +195,10 @@ def _report(result: CausalImpact, file: Path) -> Report:
 
 
 def _add_placebos(report: Report, result: CausalImpact, arguments: dict[str, Any]) -> None:
-    checks = {"placebos_in_time": placebo_in_time, "placebos_on_controls": placebo_controls}
+    checks: dict[str, Any] = {
+        "placebos_in_time": placebo_in_time,
+        "placebos_on_controls": placebo_controls,
+    }
     for name, check in checks.items():
         title = name.replace("_", " ").capitalize()
         try:

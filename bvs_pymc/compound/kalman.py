@@ -12,7 +12,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.compiled import kernel
-from bvs_pymc.kernels import kalman, kalman_smoother
+from bvs_pymc.kernels import kalman, kalman_lanes, kalman_smoother
 from bvs_pymc.kernels.kalman import assemble
 from bvs_pymc.kernels.kalman_smoother import gradient, log_densities
 
@@ -80,6 +80,6 @@ class _Gradient(_FilterOp):
 @register_funcify_default_op_cache_key(_FilterOp)
 def _compile(op: _FilterOp, **_: Any) -> tuple[Any, int]:
     # PyTensor's cache holds copies of the kernels, so its key must change when they do.
-    files = (__file__, kalman.__file__, kalman_smoother.__file__)
+    files = (__file__, kalman.__file__, kalman_lanes.__file__, kalman_smoother.__file__)
     version = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
     return numba_njit(type(op).function), version

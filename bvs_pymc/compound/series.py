@@ -15,6 +15,7 @@ from bvs_pymc.compound.coordinates import Approximation, SlabPrior, slab_coeffic
 from bvs_pymc.compound.indicators import column_mask, indicators
 from bvs_pymc.compound.kalman import OneStepDensities
 from bvs_pymc.compound.labels import data_coefficients, design_coords, frozen
+from bvs_pymc.compound.series_draws import approximation
 from bvs_pymc.kernels import kalman
 from bvs_pymc.kernels.kalman_smoother import simulate
 from bvs_pymc.priors.resolved import needs_full_rank
@@ -62,19 +63,17 @@ def declare_series(
         values = [_declare(parameter) for parameter in regression.parameters]
         for position, (name, unit) in zip(regression.free, series.units.items(), strict=True):
             pm.Deterministic(name, values[position] * frozen(f"{name}_unit", np.array(unit)))
-        whitened = _whitened_gram(regression, typical)
-        approximation = Approximation(
-            frozen("gram", whitened[:-1, :-1]), frozen("cross", whitened[:-1, -1])
-        )
-        precision = slab.gram_weight * design.X.T @ design.X + np.diag(slab.ridge)
+        gram, cross = approximation(regression, typical)
+        fixed = Approximation(frozen("gram", gram), frozen("cross", cross))
+        precision = frozen("slab_precision", regression.slab_precision)
         prior = SlabPrior(
-            frozen("slab_precision", precision) / values[regression.scale_position] ** 2,
+            precision / values[regression.scale_position] ** 2,
             slab.mean,
             checks_rank=needs_full_rank(slab),
         )
         mask = column_mask(gamma, design.basis.widths)
         scale = frozen("scale", np.array(series.scale))
-        beta = data_coefficients(design, scale * slab_coefficients("u", mask, approximation, prior))
+        beta = data_coefficients(design, scale * slab_coefficients("u", mask, fixed, prior))
         X = pm.Data("X", design.encoder(design.rows), dims=("row", "column"))
         centred = X - frozen("centre", design.basis.centre)
         pm.CustomDist(
@@ -94,7 +93,7 @@ def declare_series(
 
 
 def _declare(parameter: Parameter) -> Tensor:
-    """A parameter on the working scale. `starting_values` gives initial values for it."""
+    """A parameter on the working scale. `raw_values` goes the other way."""
     name = f"{parameter.name}_raw"
     match parameter.prior:
         case HalfNormalSd(scale):
@@ -106,33 +105,6 @@ def _declare(parameter: Parameter) -> Tensor:
         case BetaCorrelation(a, b, lower):
             return lower + (1 - lower) * pm.Beta(name, a, b)
     return pt.as_tensor(np.float64(parameter.prior))
-
-
-def starting_values(regression: SeriesRegression, values: Floats) -> dict[str, float]:
-    """The initial values that put the parameters at `values`."""
-    start = {}
-    for parameter, value in zip(regression.parameters, values, strict=True):
-        name = f"{parameter.name}_raw"
-        match parameter.prior:
-            case HalfNormalSd(typical) | LogNormalSd(typical):
-                start[name] = value / typical
-            case InverseGammaSd(guess):
-                start[name] = (value / guess) ** 2
-            case BetaCorrelation(lower=lower):
-                start[name] = (value - lower) / (1 - lower)
-    return start
-
-
-def _whitened_gram(regression: SeriesRegression, typical: Floats) -> Floats:
-    """[X y]' Σ⁻¹ [X y], averaged over some values of the parameters."""
-    system = kalman.make_system(regression.state, len(regression.y), regression.least_noise)
-    data = np.ascontiguousarray(np.c_[regression.X, regression.y])
-    gains, whitened = kalman.make_gains(system), np.empty((len(typical), *data.shape))
-    for values, result in zip(typical, whitened, strict=True):
-        kalman.set_parameters(system, values)
-        kalman.find_gains(system, regression.present, gains)
-        kalman.whiten(system, gains, data, result)
-    return (whitened.mT @ whitened).mean(0)
 
 
 def _log_densities(

@@ -80,7 +80,7 @@ def adapt(
             points, weights = (np.concatenate(part) for part in zip(*settled[-3:], strict=True))
             weights /= weights.sum()
         components = 4 if settled else 1 + (round_ > 1)
-        mixture = fit_mixture(points, weights, components, worth=1 / (weights @ weights))
+        mixture = fit_mixture(points, weights, components, worth=1 / float(weights @ weights))
         if len(settled) > _SETTLED_ROUNDS:
             break
     return mixture

@@ -45,12 +45,12 @@ class Integrand:
     """The joint posterior of θ and the model."""
 
     def __init__(self, regression: SeriesRegression) -> None:
-        self.regression, slab, space = regression, regression.slab, regression.space
+        self.regression, space = regression, regression.space
         times = np.flatnonzero(regression.present)
         self.covariance = DenseCovariance(regression.state, times, regression.least_noise)
         self.data = np.c_[regression.X, regression.y][times]
         self.priors = [regression.parameters[position].prior for position in regression.free]
-        self.precision = slab.gram_weight * regression.X.T @ regression.X + np.diag(slab.ridge)
+        self.precision = regression.slab_precision
         models = np.tile(space.forced, (2 ** len(space.free), 1))
         models[:, space.free] = np.arange(len(models))[:, None] >> np.arange(len(space.free)) & 1
         constants = space.log_prior(models) + [self._log_root_determinant(m) for m in models]
@@ -166,7 +166,7 @@ class Posterior:
 
 
 def estimated_seconds(regression: SeriesRegression) -> float:
-    """Roughly how long enumeration takes, from sizes alone. One that is refused counts as a minute."""
+    """Roughly how long enumeration takes. One that will be refused counts as a minute."""
     if _refusal(regression):
         return 60.0
     rows, models = int(regression.present.sum()), 2 ** len(regression.space.free)

@@ -33,8 +33,10 @@ from bvs_pymc.kernels.kalman import (
     log_height,
     make_gains,
     make_system,
+    padded_width,
     set_parameters,
     whiten,
+    with_padding,
 )
 from bvs_pymc.mixture import Mixture, fit_mixture, make_mixture
 from bvs_pymc.outputs import Chains, Variables
@@ -52,7 +54,7 @@ class Problem(NamedTuple):
 
     Attributes
     ----------
-    data : (time, column + 1) float
+    data : (time, padded column) float
         X, and then y.
     priors : (coordinate,) record
     leaps : int
@@ -88,7 +90,7 @@ class Selected(NamedTuple):
 
     Attributes
     ----------
-    data, whitened : (time, column + 1) float
+    data, whitened : (time, padded column) float
         The columns that are in, and then y less their prior mean's fit.
     precision : (column, column) float
         Ω.
@@ -119,7 +121,7 @@ class SeriesSampler:
         X, size = regression.X, len(regression.free)
         unused = make_mixture(np.ones(1), np.zeros((1, size)), np.eye(size)[None])
         priors = scalars.tabulate(regression.parameters)
-        data = np.ascontiguousarray(np.c_[X, regression.y])
+        data = with_padding(np.c_[X, regression.y])
         rough = int(np.count_nonzero(priors["roughness"]))
         trades = rough if rough > 2 else 0
         problem = Problem(
@@ -203,7 +205,7 @@ def rough_draws(regression: SeriesRegression, draws: int, rng: np.random.Generat
     walker, state = sampler.start(rng)
     trace = empty_trace(sampler, walker, draws)
     sampler.advance(walker, state, trace, range(-_SHORT_TUNE, draws), rng)
-    variables = {"gamma": trace.gamma, "beta": trace.beta, "point": trace.others}
+    variables: Variables = {"gamma": trace.gamma, "beta": trace.beta, "point": trace.others}
     return sampler.named({name: values[None, :-1] for name, values in variables.items()})
 
 
@@ -253,7 +255,7 @@ def _take_whitened(problem: Problem, walker: Walker, state: State) -> None:
     """Hand the sweep the regression that the current θ leaves."""
     whiten(state.system, state.gains, problem.data, state.whitened)
     gram, scale = walker.posterior.gram, state.values[problem.scale_position]
-    times, y = len(state.whitened), scale * state.whitened[:, -1]
+    times, y = len(state.whitened), scale * state.whitened[:, len(gram.columns)]
     for column in range(len(gram.columns)):
         for time in range(times):
             gram.columns[column, time] = scale * state.whitened[time, column]
@@ -267,9 +269,9 @@ def _take_whitened(problem: Problem, walker: Walker, state: State) -> None:
 def _select(problem: Problem, walker: Walker) -> Selected:
     prior = walker.prior
     count, times = prior.status[0].size, len(problem.data)
-    data, precision = np.empty((times, count + 1)), np.empty((count, count))
+    data, precision = np.zeros((times, padded_width(count + 1))), np.empty((count, count))
     for time in range(times):
-        response = problem.data[time, -1]
+        response = problem.data[time, len(prior.gram.columns)]
         for i in range(count):
             data[time, i] = value = problem.data[time, prior.members[i]]
             response -= value * walker.mean[prior.members[i]]

@@ -57,10 +57,10 @@ def summarise(actual: float, totals: Floats, length: int, ci_prob: float) -> pd.
     }
     table = pd.DataFrame([sums, sums], index=["average", "cumulative"], dtype=float)
     table.loc["average"] /= length
-    ratios = [np.nan] * 3
+    ratios = np.full(3, np.nan)
     if not crosses_zero(totals):
         lower, upper = interval(effects / np.abs(totals), ci_prob)
-        ratios = [effects.mean() / abs(totals.mean()), lower, upper]
+        ratios = np.array([effects.mean() / abs(totals.mean()), lower, upper])
     table[["relative_effect", "relative_effect_lower", "relative_effect_upper"]] = ratios
     return table
 

@@ -113,7 +113,7 @@ class Study:
 
     @cached_property
     def modelled(self) -> pd.DataFrame:
-        """The table as the model sees it. What was constant stays so, to keep it out of forecasts."""
+        """The table as the model sees it. A control that was constant is held so."""
         changes = {name: self._fitted[name].iloc[0] for name in self.constant}
         table = self.table.assign(**changes) if changes else self.table
         if not self.logged:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.compiled import inlined, kernel, lean
+from bvs_pymc.kernels.kalman_lanes import LANES, add_scaled, load, store, zeros
 from bvs_pymc.state.space import StateSpace
 
 _SETTLED = 1e-13
@@ -192,59 +193,65 @@ def advance(system: System, time: int, state: Floats, result: Floats) -> None:
 
 
 @inlined
-def _advance_columns(system: System, time: int, states: Floats, result: Floats) -> None:
-    """result = T states, a whole row at a time."""
-    size, width = states.shape
+def _advance_lanes(system: System, time: int, states: Floats, result: Floats, column: int) -> None:
+    """result = T states, in the lanes that start at a column."""
+    for i in range(len(system.variance)):
+        if system.moves[time, i]:
+            total = zeros()
+            for entry in range(system.start[i], system.start[i + 1]):
+                lanes = load(states, system.source[entry], column)
+                total = add_scaled(total, system.weight[entry], lanes)
+            store(result, i, column, total)
+        else:
+            store(result, i, column, load(states, i, column))
+
+
+@kernel
+def _first_covariance(system: System) -> tuple[Floats, Floats]:
+    """The first state's covariance with padded rows, and working space like it."""
+    size = len(system.variance)
+    covariance = np.zeros((size, padded_width(size)))
     for i in range(size):
-        if not system.moves[time, i]:
-            for j in range(width):
-                result[i, j] = states[i, j]
-            continue
-        first = system.start[i]
-        weight, source = system.weight[first], system.source[first]
-        for j in range(width):
-            result[i, j] = weight * states[source, j]
-        for entry in range(first + np.uint32(1), system.start[i + 1]):
-            weight, source = system.weight[entry], system.source[entry]
-            for j in range(width):
-                result[i, j] += weight * states[source, j]
+        for j in range(size):
+            covariance[i, j] = system.initial[i, j]
+    return covariance, np.zeros_like(covariance)
 
 
 @inlined
 def _predict_covariance(system: System, time: int, covariance: Floats, scratch: Floats) -> None:
-    """covariance = T covariance T' + diag(variance). Symmetry leaves half the second product."""
-    _advance_columns(system, time, covariance, scratch)
-    for i in range(len(covariance)):
-        if not system.moves[time, i]:
-            for j in range(i, len(covariance)):
-                covariance[i, j] = covariance[j, i] = scratch[j, i]
-            continue
-        for j in range(i, len(covariance)):
-            total = 0.0
-            for entry in range(system.start[i], system.start[i + 1]):
-                total += system.weight[entry] * scratch[j, system.source[entry]]
-            covariance[i, j] = covariance[j, i] = total
-        covariance[i, i] += system.variance[i]
+    """covariance = T covariance T' + diag(variance)."""
+    size = len(covariance)
+    for column in range(0, size, LANES):
+        _advance_lanes(system, time, covariance, scratch, column)
+    for i in range(size):
+        for j in range(i):
+            scratch[i, j], scratch[j, i] = scratch[j, i], scratch[i, j]
+    for column in range(0, size, LANES):
+        _advance_lanes(system, time, scratch, covariance, column)
+    for i in range(size):
+        if system.moves[time, i] and system.variance[i] > 0:
+            covariance[i, i] += system.variance[i]
 
 
 @inlined
 def _condition(system: System, covariance: Floats, cross: Floats, gains: Gains, time: int) -> None:
     """Record a time's gain, and condition the covariance on its observation."""
-    size = len(cross)
-    for i in range(size):
-        total = 0.0
+    size = len(covariance)
+    for column in range(0, size, LANES):
+        total = zeros()
         for state in system.observed:
-            total += covariance[i, state]
-        cross[i] = total
+            total = add_scaled(total, 1.0, load(covariance, state, column))
+        store(cross, 0, column, total)
     variance = 0.0
     for state in system.observed:
-        variance += cross[state]
+        variance += cross[0, state]
     precision = 1 / (max(variance, 0.0) + system.noise[0])
     gains.inverse_sd[time] = np.sqrt(precision)
-    for i in range(size):
-        gains.gain[time, i] = gain = cross[i] * precision
-        for j in range(size):
-            covariance[i, j] -= gain * cross[j]
+    for column in range(0, size, LANES):
+        lanes = load(cross, 0, column)
+        for i in range(size):
+            gains.gain[time, i] = gain = cross[0, i] * precision
+            store(covariance, i, column, add_scaled(load(covariance, i, column), -gain, lanes))
 
 
 @inlined
@@ -263,7 +270,7 @@ def find_gains(system: System, present: Flags, gains: Gains) -> float:
     if _is_random_walk(system):
         _random_walk_gains(system, present, gains)
         return log_height(gains)
-    covariance, scratch, cross = system.initial.copy(), np.empty((size, size)), np.empty(size)
+    covariance, scratch = _first_covariance(system)
     repeats = 0
     for time in range(len(present)):
         if not present[time]:
@@ -274,7 +281,7 @@ def find_gains(system: System, present: Flags, gains: Gains) -> float:
                 gains.gain[time, i] = gains.gain[time - 1, i]
             continue
         else:
-            _condition(system, covariance, cross, gains, time)
+            _condition(system, covariance, scratch, gains, time)
             steady = system.always_moves and time > 0 and _repeats(gains, time)
             repeats = repeats + 1 if steady else 0
         _predict_covariance(system, time, covariance, scratch)
@@ -285,11 +292,11 @@ def find_gains(system: System, present: Flags, gains: Gains) -> float:
 def filtered_covariances(system: System, present: Flags, states: Ints) -> Floats:
     """Cov(α_t[states], α_t | y up to t), as (time, chosen state, state)."""
     size, gains = len(system.variance), make_gains(system)
-    covariance, scratch, cross = system.initial.copy(), np.empty((size, size)), np.empty(size)
+    covariance, scratch = _first_covariance(system)
     rows = np.empty((len(present), len(states), size))
     for time in range(len(present) if len(states) else 0):
         if present[time]:
-            _condition(system, covariance, cross, gains, time)
+            _condition(system, covariance, scratch, gains, time)
         for k in range(len(states)):
             for j in range(size):
                 rows[time, k, j] = covariance[states[k], j]
@@ -330,34 +337,44 @@ def log_height(gains: Gains) -> float:
     return total + np.log(product)
 
 
+@inlined
+def padded_width(columns: int) -> int:
+    """The width of a matrix for `whiten` that holds some columns."""
+    return (columns + LANES - 1) // LANES * LANES
+
+
+def with_padding(columns: Floats) -> Floats:
+    """A matrix for `whiten`: (time, column) values, and then columns of zeros."""
+    return np.ascontiguousarray(np.pad(columns, ((0, 0), (0, -columns.shape[1] % LANES))))
+
+
 @kernel
 def whiten(system: System, gains: Gains, columns: Floats, result: Floats) -> None:
-    """result = L⁻¹ columns, both (time, column). It is 0 in a gap, where columns must be finite."""
-    size, width = len(system.variance), columns.shape[1]
-    means, filtered, error = np.zeros((size, width)), np.empty((size, width)), np.empty(width)
-    if _is_random_walk(system):
+    """result = L⁻¹ columns, both padded. It is 0 in a gap, where the columns must be finite."""
+    size = len(system.variance)
+    means, filtered = np.empty((size, LANES)), np.empty((size, LANES))
+    for column in range(0, columns.shape[1] - LANES + 1, LANES):
+        if _is_random_walk(system):
+            _whiten_random_walk(gains, columns, result, column)
+            continue
+        means[:] = 0.0
         for time in range(len(columns)):
-            gain, inverse_sd = gains.gain[time, 0], gains.inverse_sd[time]
-            for j in range(width):
-                surprise = columns[time, j] - means[0, j]
-                means[0, j] += gain * surprise
-                result[time, j] = surprise * inverse_sd
-        return
+            error = load(columns, time, column)
+            for state in system.observed:
+                error = add_scaled(error, -1.0, load(means, state, 0))
+            store(result, time, column, add_scaled(zeros(), gains.inverse_sd[time], error))
+            for i in range(size):
+                store(filtered, i, 0, add_scaled(load(means, i, 0), gains.gain[time, i], error))
+            _advance_lanes(system, time, filtered, means, 0)
+
+
+@inlined
+def _whiten_random_walk(gains: Gains, columns: Floats, result: Floats, column: int) -> None:
+    mean = zeros()
     for time in range(len(columns)):
-        for j in range(width):
-            error[j] = columns[time, j] - means[system.observed[0], j]
-        for k in range(1, len(system.observed)):
-            state = system.observed[k]
-            for j in range(width):
-                error[j] -= means[state, j]
-        for i in range(size):
-            gain = gains.gain[time, i]
-            for j in range(width):
-                filtered[i, j] = means[i, j] + gain * error[j]
-        inverse_sd = gains.inverse_sd[time]
-        for j in range(width):
-            result[time, j] = error[j] * inverse_sd
-        _advance_columns(system, time, filtered, means)
+        error = add_scaled(load(columns, time, column), -1.0, mean)
+        store(result, time, column, add_scaled(zeros(), gains.inverse_sd[time], error))
+        mean = add_scaled(mean, gains.gain[time, 0], error)
 
 
 @kernel

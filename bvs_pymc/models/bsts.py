@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from bvs_pymc.arguments import check_choice, listed
 from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.design.formula import Formula
 from bvs_pymc.design.neighbours import neighbours
-from bvs_pymc.models.builder import Builder
+from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
 from bvs_pymc.outputs import Chains, Enumeration, Variables
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.noise import Noise
@@ -152,11 +152,11 @@ class BSTS(Builder):
         return Declaration(model, {"gamma": live[space.free]}, swaps, {"target_accept": 0.9})
 
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
-        from bvs_pymc.compound.series import starting_values
+        from bvs_pymc.compound.series_draws import raw_values
 
         while not self._is_possible(model):
             model = self.design.space.repair(model & (rng.random(len(model)) < 0.7), rng)
-        values = starting_values(self._regression, rng.choice(self._typical_values))
+        values = raw_values(self._regression, self._typical_values[rng.integers(_TYPICAL_DRAWS)])
         return {"gamma": self._layout.spread(model).astype(np.int64), **values}
 
     def _compound(self, run: Run) -> Chains:
@@ -179,6 +179,26 @@ class BSTS(Builder):
 
     def _other_variables(self, working: Variables, rng: np.random.Generator) -> Variables:
         return {name: working[name] * unit for name, unit in self.series.units.items()}
+
+    def _free_variables(self, draws: Variables) -> Variables:
+        from bvs_pymc.compound.series_draws import free_variables
+
+        if not 1 <= self.design.X.shape[1] <= MOST_COMPOUND_COLUMNS:
+            return {}
+        return free_variables(draws, self.series, self._typical_values)
+
+    def _recipe(self) -> tuple[dict[str, Any], pd.DataFrame]:
+        # Saved draws of u keep their meaning only with the values that fixed the coordinates.
+        recipe, rows = super()._recipe()
+        return {**recipe, "typical": self._typical_values}, rows
+
+    @classmethod
+    def _build(cls, formula: Formula, rows: pd.DataFrame, **arguments: Any) -> Self:
+        typical = arguments.pop("typical", None)
+        model = cls(formula, rows, **arguments)
+        if typical is not None:
+            model._typical_values = typical
+        return model
 
     def _predict(
         self, fit: Any, new: Any, ci_prob: float, interval: str = "observation", **unknown: Any

@@ -26,7 +26,7 @@ def plot_one_step_errors(fit: SeriesFit) -> Figure:
     standard = bands.series_of(fit).on_timeline(fit.one_step_errors()["standardized"].to_numpy())
     figure, [over_time, unused, by_lag, quantiles] = frame.new_figure(2, 2, height=5.0)
     unused.remove()
-    over_time.set_subplotspec(over_time.get_gridspec()[0, :])  # type: ignore[index, arg-type]
+    over_time.set_subplotspec(over_time.get_gridspec()[0, :])  # type: ignore[index]
     over_time.axhspan(-_LIMIT, _LIMIT, color=frame.PALE, linewidth=0)
     over_time.plot(bands.positions(standard.index), standard, ".", color=frame.BLUE, markersize=4)
     over_time.set_ylabel("one-step error, in sds")

@@ -30,8 +30,7 @@ def plot_placebos(placebos: "Placebos") -> Figure:
     shown = table[table["score"].abs().rank(ascending=False, method="first") <= _MOST_ROWS]
     rows = pd.concat([real.to_frame().T.infer_objects(), shown], ignore_index=True)
     column = "relative_effect" if rows["relative_effect"].notna().all() else "effect"
-    colours = np.where(rows["significant"], frame.ORANGE, frame.GREY).astype(object)
-    colours[0] = frame.BLUE
+    colours = [frame.BLUE, *np.where(shown["significant"], frame.ORANGE, frame.GREY)]
     figure, [panel] = frame.new_figure(height=frame.height_for(len(rows)))
     panel.axvline(0, color="black", linewidth=0.8)
     panel.hlines(rows.index, rows[f"{column}_lower"], rows[f"{column}_upper"], colors=colours)

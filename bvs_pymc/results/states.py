@@ -30,8 +30,7 @@ class States:
     """
 
     def __init__(self, series: Series, variables: Variables, most: int | None = None) -> None:
-        working = {name: variables[name] / unit for name, unit in series.units.items()}
-        values = series.regression.values(working)
+        values = series.working_values(variables)
         kept = np.linspace(0, len(values) - 1, min(most or len(values), len(values))).astype(int)
         self.series, self.values = series, values[kept]
         self.beta = variables["beta"].reshape(len(values), variables["beta"].shape[-1])[kept]

@@ -61,6 +61,11 @@ class SeriesRegression:
         """The position of the parameter that scales the slab."""
         return 0 if self.slab.scales_with_noise else len(self.parameters) - 1
 
+    @cached_property
+    def slab_precision(self) -> Floats:
+        """Ω, as a whole matrix."""
+        return self.slab.gram_weight * self.X.T @ self.X + np.diag(self.slab.ridge)
+
     @property
     def least_noise(self) -> float:
         """A variance added to σ². Without it, a control that fits exactly leaves no posterior."""

@@ -150,6 +150,11 @@ class Series:
         others = {name: working[name] * unit for name, unit in self.units.items()}
         return {"beta": self.scale * self.design.basis.to_data(working["beta"]), **others}
 
+    def working_values(self, variables: Variables) -> Floats:
+        """(draw, parameter) values on the working scale, from draws in the data's units."""
+        working = {name: variables[name] / unit for name, unit in self.units.items()}
+        return self.regression.values(working)
+
     def on_timeline(self, values: Floats) -> pd.Series:
         """A value for each fitted row, at every time, with NaN in the gaps."""
         times = self.timeline.labels(len(self.regression.y))

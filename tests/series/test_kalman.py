@@ -72,7 +72,7 @@ def test_density_is_the_dense_one(case):
 
 
 def test_whitening_solves_by_the_dense_cholesky_factor(case):
-    columns = case.rng.normal(size=(TIMES, 11))
+    columns = kalman.with_padding(case.rng.normal(size=(TIMES, 11)))
     whitened = np.empty_like(columns)
     kalman.whiten(case.system, case.gains, columns, whitened)
     factor = np.linalg.cholesky(case.dense(case.values))
