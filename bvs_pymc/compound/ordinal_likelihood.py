@@ -173,7 +173,7 @@ def Cutpoints(name: str, count: int, mean: Any = 0, sd: Any = 3, **kwargs: Any) 
     )
 
 
-def ordered_normal(count: int, mean: Any, sd: Any, size: Tensor) -> Tensor:
+def ordered_normal(count: int, mean: Any, sd: Any, size: Any = None) -> Tensor:
     """A draw of the cutpoints from their prior."""
     shape = (count,) if rv_size_is_none(size) else (*size, count)
     standard = pt.sort(pm.Normal.dist(shape=shape), axis=-1)

@@ -1,0 +1,58 @@
+"""What the commands for regressions share: fit, check, predict and save."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bvs_pymc.models.builder import Builder
+from bvs_pymc.results.compare import compare
+
+from .fit_report import fit_report
+from .folder import check_folder
+from .options import FitOptions
+from .reader import FileOptions, read_table
+from .report import Report, Table
+
+
+class Extras(NamedTuple):
+    """The values of --check, --predict and --save."""
+
+    check: bool
+    predict: Path | None
+    save: Path | None
+
+
+def fit_and_report(
+    builder: Builder,
+    title: str,
+    file: Path,
+    fitting: FitOptions,
+    extras: Extras,
+    reading: FileOptions,
+    ci_prob: float,
+    prediction_note: str,
+) -> tuple[Any, Report]:
+    """Return the fit and its report. `prediction_note` says how to read the predictions."""
+    check, predict, save = extras
+    # Whatever may be refused comes before the sampling, which is the long part.
+    new = None if predict is None else builder.design.new_rows(read_table(predict, reading))
+    if save is not None:
+        check_folder("--save", save.parent)
+        if save.suffix != ".nc":  # so that a slip cannot overwrite the data
+            raise ValueError(f"--save needs a name that ends in .nc, not {save}.")
+    arguments = fitting.arguments()
+    sampled = fitting.method != "exact"
+    exact = builder.fit(**{**arguments, "method": "exact"}) if check and sampled else None
+    fit = builder.fit(**arguments)
+
+    comparison = None if exact is None or fit.check else compare({"exact": exact, fit.method: fit})
+    report = fit_report(fit, title, file, ci_prob, comparison)
+    if fitting.seed is not None:
+        report.settings["seed"] = fitting.seed
+    if new is not None:
+        predictions = fit.predict(new, ci_prob).rename_axis("row")
+        note = f"{prediction_note} Rows are numbered as in {predict}."
+        report.tables["predictions"] = Table("Predictions", predictions, note)
+    if save is not None:
+        save.parent.mkdir(parents=True, exist_ok=True)
+        fit.save(save)
+    return fit, report

@@ -1,0 +1,104 @@
+"""The Gaussian approximation in whose coordinates the ordered probit is sampled.
+
+The cutpoints must move with β, or a flip would leave them where the old model wanted them. So they
+too are sampled through a score that is standard normal under the approximation, given β. It is
+taken over the first cutpoint and the logs of the gaps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bvs_pymc.arrays import Floats
+from bvs_pymc.compound.draws import slab_coordinates, working_coefficients
+from bvs_pymc.design.basis import Basis
+from bvs_pymc.design.ordinal import OrdinalRegression
+from bvs_pymc.kernels.interval import FAR, log_intervals
+from bvs_pymc.outputs import Variables
+
+_MOST_STEPS = 100
+
+
+class OrdinalCoordinates(NamedTuple):
+    """The first cutpoint and the logs of the gaps are origin + follow β + factor score.
+
+    `precision` and `shift` are the H and h of `bvs_pymc.compound.coordinates`, with the cutpoints
+    integrated out.
+    """
+
+    precision: Floats
+    shift: Floats
+    origin: Floats
+    follow: Floats
+    factor: Floats
+
+
+def find_coordinates(regression: OrdinalRegression) -> OrdinalCoordinates:
+    """Expand the posterior at its mode with every term in, and take the slab out again."""
+    columns = regression.X.shape[1]
+    mode, curvature = _peak(regression)
+    own, shared = curvature[columns:, columns:], curvature[columns:, :columns]
+    follow = -np.linalg.solve(own, shared)
+    precision = curvature[:columns, :columns] + shared.T @ follow
+    return OrdinalCoordinates(
+        precision - np.diag(regression.slab.ridge),
+        precision @ mode[:columns],
+        mode[columns:] - follow @ mode[:columns],
+        follow,
+        np.linalg.inv(np.linalg.cholesky(own).T),
+    )
+
+
+def free_variables(draws: Variables, basis: Basis, regression: OrdinalRegression) -> Variables:
+    """What the PyMC model samples, from draws of γ, β and the cutpoints by another route."""
+    precision, shift, origin, follow, factor = find_coordinates(regression)
+    beta, cutpoints = working_coefficients(basis, draws["beta"]), draws["centred_cutpoints"]
+    mask, rng = np.repeat(draws["gamma"], basis.widths, axis=-1), np.random.default_rng(0)
+    free = np.concatenate([cutpoints[..., :1], np.log(np.diff(cutpoints))], axis=-1)
+    return {
+        "u": slab_coordinates(beta, mask, precision, shift, regression.slab.ridge, 0.0, 1.0, rng),
+        "cut_score": (free - origin - beta @ follow.T) @ np.linalg.inv(factor).T,
+    }
+
+
+def _peak(regression: OrdinalRegression) -> tuple[Floats, Floats]:
+    """The mode of the posterior with every term in, and minus its Hessian there."""
+    columns = regression.X.shape[1]
+    theta = np.r_[np.zeros(columns), regression.plain_cutpoints]
+    height, slope, curvature = _expand(regression, theta)
+    for _ in range(_MOST_STEPS):
+        step = np.linalg.solve(curvature, slope)
+        if step @ slope < 1e-6:
+            break
+        while (np.diff((theta + step)[columns:]) <= 0).any():
+            step /= 2
+        while (reached := _expand(regression, theta + step))[0] < height:
+            step /= 2
+        theta, (height, slope, curvature) = theta + step, reached
+    gaps, jacobian = np.diff(theta[columns:]), np.eye(len(theta))
+    jacobian[columns:, columns:] = np.tri(regression.cuts) * np.r_[1, gaps]
+    return np.r_[theta[: columns + 1], np.log(gaps)], jacobian.T @ curvature @ jacobian
+
+
+def _expand(regression: OrdinalRegression, theta: Floats) -> tuple[float, Floats, Floats]:
+    """The log density, its gradient and minus its Hessian, by β and the cutpoints themselves.
+
+    With the gaps' Jacobian it is still concave, and its mode is that over their logs.
+    """
+    X, codes, cuts = regression.X, regression.codes, regression.cuts
+    beta, cutpoints = np.split(theta, [X.shape[1]])
+    edges, picks = np.r_[-FAR, cutpoints, FAR], np.eye(cuts + 2)[:, 1:-1]
+    lower, upper = edges[codes] - X @ beta, edges[codes + 1] - X @ beta
+    density, by_lower, by_upper = log_intervals(lower, upper)
+    to_lower, to_upper = np.c_[-X, picks[codes]], np.c_[-X, picks[codes + 1]]
+    scores = by_lower[:, None] * to_lower + by_upper[:, None] * to_upper
+    curvature = scores.T @ scores + (to_lower.T * (lower * by_lower)) @ to_lower
+    curvature += (to_upper.T * (upper * by_upper)) @ to_upper
+    precision = np.r_[regression.slab.ridge, np.full(cuts, regression.cutpoint_sd**-2.0)]
+    away, gaps = np.r_[beta, cutpoints - regression.cutpoint_mean], np.diff(cutpoints)
+    to_log_gaps = np.diff(np.eye(len(theta))[len(beta) :], axis=0) / gaps[:, None]
+    return (
+        density.sum() + np.log(gaps).sum() - precision @ away**2 / 2,
+        scores.sum(axis=0) + to_log_gaps.sum(axis=0) - precision * away,
+        curvature + to_log_gaps.T @ to_log_gaps + np.diag(precision),
+    )

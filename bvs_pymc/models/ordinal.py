@@ -1,0 +1,190 @@
+"""The ordered probit with spike-and-slab selection."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bvs_pymc.arguments import check_number, listed
+from bvs_pymc.arrays import Flags, Ints
+from bvs_pymc.design.formula import Formula
+from bvs_pymc.design.levels import read_scale
+from bvs_pymc.design.matrix import Design
+from bvs_pymc.design.neighbours import neighbours
+from bvs_pymc.design.ordinal import OrdinalRegression
+from bvs_pymc.exact import ordinal as exact
+from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
+from bvs_pymc.outputs import Chains, Enumeration, Variables
+from bvs_pymc.priors.inclusion import Inclusion
+from bvs_pymc.priors.resolved import GaussianSlab, resolve_slab
+from bvs_pymc.priors.slabs import NormalSlab
+from bvs_pymc.results.ordinal import OrdinalFit
+from bvs_pymc.results.posterior import Layout
+from bvs_pymc.work import Run, ignore_progress
+
+if TYPE_CHECKING:
+    from bvs_pymc.compound.sampling import Declaration
+
+AUTO_COMPOUND_PARAMETERS, AUTO_COMPOUND_CELLS = 30, 50_000
+"""``method="auto"`` is compound up to this many columns and cutpoints, and rows times as many."""
+
+_CORRELATED, _DUPLICATED = 0.5, 0.999
+
+
+class OrderedProbit(Builder):
+    """y is level j when c_(j-1) < z ≤ c_j, with z ~ N(X_γ β_γ, 1) and an indicator for each term.
+
+    There is no intercept: the cutpoints c take its place. With two levels this is a binary probit.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"rating ~ ."``.
+    data : DataFrame
+    levels : sequence, optional
+        The scale, from lowest to highest. By default, the order of an ordered categorical, or that
+        of the numbers. Text with no declared order is refused.
+    slab : NormalSlab, optional
+        By default, ``NormalSlab(1.0)``. Its sd may be given by term.
+    inclusion : Bernoulli, ExpectedSize or BetaBinomial, optional
+        By default, each of p free terms is in with probability min(1/2, 5/p).
+    cutpoint_mean, cutpoint_sd : float
+        The cutpoints are independent normals with this mean and sd, held in order.
+    always : collection of str
+        Terms that are in every model.
+    standardize : bool
+        State the priors for centred columns of sd 1. Otherwise they are in the data's units.
+    missing : {"raise", "drop"}
+        What to do with a row that has a missing value in a used column, or an answer that is not
+        among `levels`.
+    context : mapping, optional
+        Functions and constants for the formula. By default, those of the calling code.
+
+    Attributes
+    ----------
+    scale : Scale
+        The ``levels`` in order, their ``counts``, and the rows' ``codes``, from 0.
+    """
+
+    fit_type = OrdinalFit
+
+    def __init__(
+        self,
+        formula: str | Formula,
+        data: Any,
+        levels: Collection[Any] | None = None,
+        slab: NormalSlab | None = None,
+        inclusion: Inclusion | None = None,
+        *,
+        cutpoint_mean: float = 0.0,
+        cutpoint_sd: float = 3.0,
+        always: Collection[str] = (),
+        standardize: bool = True,
+        missing: str | None = "raise",
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        slab = NormalSlab(1.0) if slab is None else slab
+        if not isinstance(slab, NormalSlab):
+            raise ValueError(f"The ordered probit's slab must be a NormalSlab, not {slab!r}.")
+        check_number("cutpoint_mean", cutpoint_mean, above=-np.inf)
+        check_number("cutpoint_sd", cutpoint_sd)
+        shared: dict[str, Any] = {"inclusion": inclusion, "standardize": standardize}
+        options = {"always": always, "missing": missing, "context": context, **shared}
+        design = Design(formula, data, **options)
+        self.scale = read_scale(design.response, levels, drop_others=missing == "drop")
+        if (others := self.scale.codes < 0).any():
+            dropped = f"Dropped {others.sum():,} rows whose answer is not among the levels: "
+            notes = [*design.notes, f"{dropped}{listed(design.response[others].unique())}."]
+            design = Design(design.formula, design.rows[~others], **options)
+            design.notes[:] = dict.fromkeys(notes + design.notes)
+            self.scale = read_scale(design.response, self.scale.levels, drop_others=False)
+
+        squares = np.einsum("ij,ij->j", design.X, design.X)
+        _, resolved = resolve_slab(slab, design.terms, design.basis.widths, squares, len(design.X))
+        assert isinstance(resolved, GaussianSlab)
+        cutpoints = {"cutpoint_mean": float(cutpoint_mean), "cutpoint_sd": float(cutpoint_sd)}
+        self._regression = OrdinalRegression(
+            design.X,
+            self.scale.codes,
+            len(self.scale.cuts),
+            design.starts,
+            design.space,
+            resolved,
+            **cutpoints,
+        )
+        shared |= {"levels": None if levels is None else self.scale.levels, "slab": slab}
+        super().__init__(design, {**shared, **cutpoints, "always": design.always}, {"slab": slab})
+
+    @cached_property
+    def _layout(self) -> Layout:
+        dims = dict.fromkeys(("cutpoints", "centred_cutpoints"), ("cut",))
+        return self._make_layout(("cutpoints",), dims=dims, coords={"cut": self.scale.cuts})
+
+    def _settings(self) -> dict[str, str]:
+        mean, sd = self._regression.cutpoint_mean, self._regression.cutpoint_sd
+        settings = {"levels": str(self.scale), **super()._settings()}
+        settings["cutpoints"] = f"N({mean:g}, {sd:g}²), in order"
+        return settings if self._arguments["standardize"] else {**settings, "standardize": "False"}
+
+    def _observed(self) -> Mapping[str, tuple[str, Any]]:
+        return {"y": ("row", self.scale.codes)}
+
+    def _suits_compound(self) -> bool:
+        rows, columns = self.design.X.shape
+        size = columns + self._regression.cuts
+        return size <= AUTO_COMPOUND_PARAMETERS and rows * size <= AUTO_COMPOUND_CELLS
+
+    def _declare(self) -> "Declaration":
+        from bvs_pymc.compound.ordinal import declare_ordinal
+        from bvs_pymc.compound.sampling import Declaration
+        from bvs_pymc.gibbs.ordinal import prepare
+
+        model = declare_ordinal(self.design, self._regression, self.scale.cuts)
+        pairs, live = partial(self._free_pairs, _CORRELATED), np.flatnonzero(self.design.live)
+        jumps = prepare(self._regression, pairs, ignore_progress).jumps
+        sets = [*self._free_pairs(_DUPLICATED), *np.split(jumps.terms, jumps.starts[1:])[:-1]]
+        swaps = {"gamma": [live[terms] for terms in sets]} if sets else {}
+        return Declaration(model, {"gamma": live[self.design.space.free]}, swaps)
+
+    def _free_pairs(self, least: float) -> Ints:
+        X = self.design.X
+        centred = X if self._arguments["standardize"] else X - X.mean(axis=0)
+        pairs = neighbours(centred, self.design.starts, least)
+        return pairs[~self.design.space.forced[pairs].any(axis=1)]
+
+    def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
+        return {"cut_score": rng.uniform(-1, 1, self._regression.cuts)}
+
+    def _gibbs(self, run: Run) -> Chains:
+        from bvs_pymc.gibbs.ordinal import sample_ordinal
+
+        return sample_ordinal(self._regression, partial(self._free_pairs, _CORRELATED), run)
+
+    def _enumerate(self, run: Run) -> Enumeration:
+        return exact.enumerate_ordinal(self._regression, run)
+
+    def _enumeration_seconds(self) -> float:
+        return exact.estimated_seconds(self._regression)
+
+    def _in_data_units(self, working: Variables, rng: np.random.Generator) -> Variables:
+        variables, centred = super()._in_data_units(working, rng), working["cutpoints"]
+        at_centre = variables["beta"] @ self.design.basis.centre
+        return {
+            **variables,
+            "cutpoints": centred + at_centre[..., None],
+            "centred_cutpoints": centred,
+        }
+
+    def _free_variables(self, draws: Variables) -> Variables:
+        from bvs_pymc.compound.ordinal_coordinates import free_variables
+
+        if not 1 <= self.design.X.shape[1] <= MOST_COMPOUND_COLUMNS:
+            return {}
+        return free_variables(draws, self.design.basis, self._regression)
+
+    def _predict(self, fit: Any, new: Any, ci_prob: float, **unknown: Any) -> pd.DataFrame:
+        if unknown:
+            raise TypeError(f"predict takes no argument {listed(unknown)}.")
+        return fit._mean_probabilities(new)

@@ -1,0 +1,57 @@
+"""A posterior predictive check of an ordered probit's level counts."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bvs_pymc.results.ordinal import OrdinalFit, check_ordinal
+
+from . import frame
+from .levels import response_label
+
+_ACROSS = 3
+_MOST_TICKS = 12
+
+
+def plot_level_counts(fit: OrdinalFit, *, by: str | None = None, ci_prob: float = 0.95) -> Figure:
+    """Plot each level's observed count beside the counts that the fit replicates.
+
+    Parameters
+    ----------
+    fit : OrdinalFit
+    by : str, optional
+        A predictor, for a panel for each of its values or quartiles. This is the sharper check.
+    ci_prob : float
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    check_ordinal(fit)
+    table, count = fit.level_counts(ci_prob, by=by), len(fit.levels)
+    groups = len(table) // count
+    across = 2 if groups == 4 else min(groups, _ACROSS)
+    down, places = math.ceil(groups / across), np.arange(count)
+    figure, panels = frame.new_figure(down, across, height=1.6 + 2.0 * down)
+    ticks = places[:: math.ceil(count / _MOST_TICKS)]
+    names = [frame.label(level, 20) for level in fit.levels[ticks]]
+    crowded = len(names) * (max(map(len, names)) + 1) * across > 70
+    slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    for group, panel in enumerate(panels[:groups]):
+        part = table.iloc[group * count : (group + 1) * count]
+        bars = panel.bar(places, part["observed"], color=frame.BLUE, alpha=0.35)
+        panel.vlines(places, part["lower"], part["upper"], color=frame.ORANGE)
+        [dots] = panel.plot(places, part["mean"], "o", color=frame.ORANGE, markersize=4)
+        panel.set_xticks(ticks, names, **slant)
+        if by is not None:
+            title = f"{frame.label(by, 16)}: {frame.label(part.index[0][0], 18)}"
+            panel.set_title(title, fontsize="medium")
+    for panel in panels[groups:]:
+        panel.remove()
+    figure.suptitle(f"Levels of {response_label(fit)}, observed and replicated")
+    figure.supylabel("Rows", fontsize="medium")
+    replicated = f"replicated, with {100 * ci_prob:g}% interval"
+    frame.legend_below(figure, [("observed", bars), (replicated, dots)])
+    return figure
