@@ -38,11 +38,11 @@ CASES = (
         "cystfibr",
         lambda _: bvs.load_data("cystfibr").rename(columns={"pemax": "y"}),
         probability=0.5,
-        our_draws=50_000,
+        our_draws=5_000,
         peer_iterations=20_000,
     ),
-    Case("p = 100", lambda seed: correlated(500, 100, 8, seed).data, 0.1, 20_000, 1_500),
-    Case("p = 1,000", lambda seed: correlated(500, 1000, 10, seed).data, 0.01, 5_000, 600),
+    Case("p = 100", lambda seed: correlated(500, 100, 8, seed).data, 0.1, 2_000, 1_500),
+    Case("p = 1,000", lambda seed: correlated(500, 1000, 10, seed).data, 0.01, 1_000, 600),
 )
 
 

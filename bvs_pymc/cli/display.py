@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from bvs_pymc.printable import printable
-from bvs_pymc.results.display import _formatted as formatted
+from bvs_pymc.results.display import formatted
 
 from .report import Table
 

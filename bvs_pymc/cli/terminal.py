@@ -4,7 +4,7 @@ import shutil
 import textwrap
 
 from bvs_pymc.printable import printable
-from bvs_pymc.results.display import _short as shortened
+from bvs_pymc.results.display import shortened
 
 from .display import Column, as_cells
 from .report import Report, Table

@@ -34,7 +34,7 @@ _TO_PYTHON = {
 
 
 def clean_text(cell: str) -> str:
-    """Remove the differences that nobody sees: outer spaces and NULs, and how accents are stored."""
+    """Remove unseen differences: outer spaces, NULs, and the coding of accents."""
     return unicodedata.normalize("NFC", cell.strip("\0").strip())
 
 

@@ -60,7 +60,7 @@ def refuse_units(table: pd.DataFrame) -> None:
         words = pd.to_numeric(cells, errors="coerce").isna() & cells.notna()
         if words.iloc[0] and words.sum() == 1 < cells.count():
             raise ValueError(
-                f"Line {table.index[0]} has {cells.iloc[0]!r} above the numbers of column {name!r}, "
+                f"Line {table.index[0]} has {cells.iloc[0]!r} above the numbers of {name!r}, "
                 "like a row of units. Delete it, or give the header's line with --header-row."
             )
 
