@@ -34,11 +34,14 @@ class Cells(NamedTuple):
 
 def as_cells(table: Table) -> Cells:
     """Round the rows that are to be shown, and say if there are more."""
-    shown = (table.frame if table.shown is None else table.shown).head(MOST_ROWS).reset_index()
+    chosen = table.frame if table.shown is None else table.shown
+    reshaped = not chosen.columns.isin(table.frame.columns).all()
+    total = len(chosen if reshaped else table.frame)
+    shown = chosen.head(MOST_ROWS).reset_index()
     columns = [_as_column(values, table.frame.attrs) for _, values in shown.items()]
     note = table.note
-    if len(shown) < len(table.frame):
-        note += f" These are {len(shown)} of {len(table.frame):,} rows; the CSV and JSON have all."
+    if len(shown) < total:
+        note += f" These are {len(shown)} of {total:,} rows; the CSV and JSON have all."
     return Cells(columns, printable(note.strip()))
 
 

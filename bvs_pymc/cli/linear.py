@@ -6,14 +6,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from bvs_pymc.models.linear import Linear
-from bvs_pymc.results.compare import compare
 
 from .deliver import deliver
-from .fit_report import fit_report
-from .folder import check_folder
 from .options import NOISES, FitOptions, ModelOptions, OutputOptions, Switch
 from .reader import FileOptions, read_table
-from .report import Table
+from .selection import Extras, fit_and_report
 from .specifications import parse_specification
 
 SLABS = (
@@ -77,26 +74,7 @@ def linear(
         context={},
         **model.arguments(),
     )
-    # Whatever may be refused comes before the sampling, which is the long part.
-    new = None if predict is None else builder.design.new_rows(read_table(predict, reading))
-    if save is not None:
-        check_folder("--save", save.parent)
-        if save.suffix != ".nc":  # so that a slip cannot overwrite the data
-            raise ValueError(f"--save needs a name that ends in .nc, not {save}.")
-    arguments = fitting.arguments()
-    sampled = fitting.method != "exact"
-    exact = builder.fit(**{**arguments, "method": "exact"}) if check and sampled else None
-    fit = builder.fit(**arguments)
-
-    comparison = None if exact is None or fit.check else compare({"exact": exact, fit.method: fit})
-    report = fit_report(fit, f"Linear model: {formula}", file, output.ci_prob, comparison)
-    if fitting.seed is not None:
-        report.settings["seed"] = fitting.seed
-    if new is not None:
-        predictions = fit.predict(new, output.ci_prob).rename_axis("row")
-        note = f"Each interval is for a new observation. Rows are numbered as in {predict}."
-        report.tables["predictions"] = Table("Predictions", predictions, note)
-    if save is not None:
-        save.parent.mkdir(parents=True, exist_ok=True)
-        fit.save(save)
+    title, extras = f"Linear model: {formula}", Extras(check, predict, save)
+    note = "Each interval is for a new observation."
+    _, report = fit_and_report(builder, title, file, fitting, extras, reading, output.ci_prob, note)
     deliver(report, output)
