@@ -118,7 +118,7 @@ def normalise(log_weight: Floats, axis: int = -1) -> tuple[Floats, Floats]:
 
 def _mixture_nodes(prior: GMixture, columns: int, largest: float) -> tuple[Floats, Floats]:
     """Nodes in log g, and their log prior weights. The likelihood peaks below g = `largest`."""
-    step = min(0.4, (columns + 2 * prior.tail) ** -0.5)
+    step = min(0.4, (columns + 2 * prior.tail + 1) ** -0.5)
     log_g = np.arange(-22, np.log(largest) + 5 + 40 / max(columns, 1), step)
     g = np.exp(log_g)
     density = (1 - prior.power) * log_g - prior.rate / g - prior.tail * np.log1p(g / prior.scale)

@@ -114,7 +114,9 @@ class LinearSampler:
 
 def sample_linear(regression: Regression, pairs: Callable[[], Ints], run: Run) -> Chains:
     """Draw γ, β and σ. `pairs` finds the correlated terms that the scout tries together."""
-    sampler = run_task(partial(prepare, regression, pairs), "Looking for modes", run)
+    sampler = run_task(
+        partial(prepare, regression, pairs), "Preparing (the first run compiles)", run
+    )
     large = regression.X.shape[1] > 5000
     return run_chains(sampler, run, draws=500 if large else 1000, tune=100)
 

@@ -1,0 +1,66 @@
+"""Work on a real Dask cluster of worker processes gives the local result."""
+
+import os
+import signal
+from concurrent.futures import Executor
+from functools import partial
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from support import fit, simulated
+
+import bvs_pymc as bvs
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize(("method", "terms"), [("exact", 23), ("gibbs", 23), ("compound", 4)])
+def test_a_fit_equals_the_local_one(client, method, terms):
+    model = bvs.Linear("y ~ .", simulated(50, terms))
+    remote, local = (
+        fit(model, method, draws=500, executor=e) for e in (client.get_executor(), None)
+    )
+    pd.testing.assert_frame_equal(remote.summary(), local.summary(), check_exact=True)
+    pd.testing.assert_frame_equal(remote.top_models(50), local.top_models(50), check_exact=True)
+
+
+def test_sensitivity_equals_the_local_one(client):
+    model, slabs = bvs.Linear("y ~ .", simulated(50, 40)), [bvs.GPrior(), bvs.HyperG()]
+    table = partial(bvs.sensitivity, model, slab=slabs, random_seed=1)
+    pd.testing.assert_frame_equal(table(executor=client.get_executor()), table(), check_exact=True)
+
+
+class LosesAWorker(Executor):
+    """The first worker to start the third task is killed in the middle of it."""
+
+    def __init__(self, executor, marker):
+        self.executor, self.marker, self.count = executor, marker, 0
+
+    def submit(self, task, *arguments):
+        self.count += 1
+        marker, doomed = self.marker, self.count == 3
+
+        def attempt():
+            if doomed and not marker.exists():
+                marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return task(*arguments)
+
+        return self.executor.submit(attempt)
+
+
+@pytest.mark.parametrize("method", ["exact", "gibbs"])
+def test_it_survives_the_loss_of_a_worker(client, tmp_path, method):
+    model = bvs.Linear("y ~ .", simulated(50, 24))
+    executor = LosesAWorker(client.get_executor(), tmp_path / "killed")
+    remote = fit(model, method, executor=executor)
+    assert executor.marker.exists()
+    pd.testing.assert_frame_equal(remote.summary(), fit(model, method).summary(), check_exact=True)
