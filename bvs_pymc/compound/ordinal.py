@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import ordered
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.compound.coordinates import Approximation, SlabPrior, slab_coefficients
@@ -47,23 +46,32 @@ def declare_ordinal(design: Design, regression: OrdinalRegression, cuts: list[st
 def _cutpoints(regression: OrdinalRegression, expected: Tensor, factor: Tensor) -> Tensor:
     """Declare ``cut_score``, with the density under which the cutpoints follow their prior."""
     prior = regression.cuts, regression.cutpoint_mean, regression.cutpoint_sd
+    # Frozen like the rest, so that data with another central cutpoint need no new compilation.
+    steps = frozen("from_gaps", regression.from_gaps)
     score = derived_variable(
         "cut_score",
-        [expected, factor],
+        [expected, factor, steps],
         logp=partial(_score_log_density, prior),
         draw=partial(_prior_score, prior),
         start=np.zeros(regression.cuts),
     )
-    return ordered.backward(expected + factor @ score)
+    return _in_order(expected + factor @ score, steps)
+
+
+def _in_order(free: Tensor, steps: Tensor) -> Tensor:
+    return steps @ pt.concatenate([free[:1], pt.exp(free[1:])])
 
 
 def _score_log_density(
-    prior: tuple[int, float, float], score: Tensor, expected: Tensor, factor: Tensor
+    prior: tuple[int, float, float], score: Tensor, expected: Tensor, factor: Tensor, steps: Tensor
 ) -> Tensor:
     free = expected + factor @ score
-    jacobian = ordered.log_jac_det(free) + pt.log(pt.diag(factor)).sum()
-    return ordered_normal_logp(ordered.backward(free), *prior) + jacobian
+    jacobian = free[1:].sum() + pt.log(pt.diag(factor)).sum()
+    return ordered_normal_logp(_in_order(free, steps), *prior) + jacobian
 
 
-def _prior_score(prior: tuple[int, float, float], expected: Tensor, factor: Tensor) -> Tensor:
-    return pt.linalg.solve(factor, ordered.forward(ordered_normal(*prior)) - expected)
+def _prior_score(
+    prior: tuple[int, float, float], expected: Tensor, factor: Tensor, steps: Tensor
+) -> Tensor:
+    gaps = pt.linalg.solve(steps, ordered_normal(*prior))
+    return pt.linalg.solve(factor, pt.concatenate([gaps[:1], pt.log(gaps[1:])]) - expected)

@@ -2,7 +2,7 @@
 
 The cutpoints must move with β, or a flip would leave them where the old model wanted them. So they
 too are sampled through a score that is standard normal under the approximation, given β. It is
-taken over the first cutpoint and the logs of the gaps.
+taken over one central cutpoint and the logs of the gaps.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _MOST_STEPS = 100
 
 
 class OrdinalCoordinates(NamedTuple):
-    """The first cutpoint and the logs of the gaps are origin + follow β + factor score.
+    """The central cutpoint and the logs of the gaps are origin + follow β + factor score.
 
     `precision` and `shift` are the H and h of `bvs_pymc.compound.coordinates`, with the cutpoints
     integrated out.
@@ -54,11 +54,16 @@ def free_variables(draws: Variables, basis: Basis, regression: OrdinalRegression
     precision, shift, origin, follow, factor = find_coordinates(regression)
     beta, cutpoints = working_coefficients(basis, draws["beta"]), draws["centred_cutpoints"]
     mask, rng = np.repeat(draws["gamma"], basis.widths, axis=-1), np.random.default_rng(0)
-    free = np.concatenate([cutpoints[..., :1], np.log(np.diff(cutpoints))], axis=-1)
+    free = _unconstrained(regression, cutpoints)
     return {
         "u": slab_coordinates(beta, mask, precision, shift, regression.slab.ridge, 0.0, 1.0, rng),
         "cut_score": (free - origin - beta @ follow.T) @ np.linalg.inv(factor).T,
     }
+
+
+def _unconstrained(regression: OrdinalRegression, cutpoints: Floats) -> Floats:
+    central = cutpoints[..., [regression.central_cut]]
+    return np.concatenate([central, np.log(np.diff(cutpoints))], axis=-1)
 
 
 def _peak(regression: OrdinalRegression) -> tuple[Floats, Floats]:
@@ -76,8 +81,9 @@ def _peak(regression: OrdinalRegression) -> tuple[Floats, Floats]:
             step /= 2
         theta, (height, slope, curvature) = theta + step, reached
     gaps, jacobian = np.diff(theta[columns:]), np.eye(len(theta))
-    jacobian[columns:, columns:] = np.tri(regression.cuts) * np.r_[1, gaps]
-    return np.r_[theta[: columns + 1], np.log(gaps)], jacobian.T @ curvature @ jacobian
+    jacobian[columns:, columns:] = regression.from_gaps * np.r_[1, gaps]
+    mode = np.r_[theta[:columns], _unconstrained(regression, theta[columns:])]
+    return mode, jacobian.T @ curvature @ jacobian
 
 
 def _expand(regression: OrdinalRegression, theta: Floats) -> tuple[float, Floats, Floats]:

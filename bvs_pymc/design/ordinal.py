@@ -48,3 +48,18 @@ class OrdinalRegression:
         """Cutpoints that fit the counts with no predictors, and leave every level some room."""
         below = np.cumsum(self.counts + 0.5)
         return np.array([NormalDist().inv_cdf(share) for share in below[:-1] / below[-1]])
+
+    @cached_property
+    def central_cut(self) -> int:
+        """The cutpoint that splits the rows most evenly, which the data know best."""
+        return int(np.abs(np.cumsum(self.counts)[:-1] - len(self.codes) / 2).argmin())
+
+    @cached_property
+    def from_gaps(self) -> Floats:
+        """The matrix that gives the cutpoints from the central one and the gaps.
+
+        Counted from the lowest cutpoint instead, the doubt about a rare level would reach them all.
+        """
+        steps = np.tri(self.cuts)
+        steps[:, 1:] -= steps[self.central_cut, 1:]
+        return steps

@@ -1,20 +1,19 @@
-"""Every model of an ordered probit, each integrated by importance sampling about its mode.
+"""Every model of an ordered probit, each integrated numerically.
 
-Laplace's approximation ranks the models, and points are shared out in proportion to it. They come
-in mirrored pairs from a t distribution, which cancels the posterior's skew. Each model's sum is
-divided by the same points' estimate of the approximation's known integral, which cancels most of
-the remaining noise. If the error is still too large, the integration is repeated with more points.
+Laplace's approximation ranks the models, and points for importance sampling are shared out in
+proportion to it. If the error is too large, the integration is repeated with more points and with
+proposals that are fitted to pilot samples.
 """
 
 import math
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import logsumexp
 
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.design.ordinal import OrdinalRegression
+from bvs_pymc.exact.importance import Batch, Integral, integrate_batch
 from bvs_pymc.exact.probit import ProbitDensity
 from bvs_pymc.exact.sums import allowed_models
 from bvs_pymc.outputs import LISTED_MODELS, Enumeration, ModelList, Variables
@@ -23,55 +22,15 @@ from bvs_pymc.work import Run, Tick, run_tasks
 MOST_MODE_ENTRIES = 30_000_000
 """The number of models times that of parameters. It allows 20 free terms, or a small max_size."""
 
-TARGET_ERROR = 0.002
+TARGET_ERROR = 0.003
 """For the bound on an inclusion probability's error, which is three standard errors."""
 
-_PAIRS, _FEWEST_PAIRS, _LARGEST_BATCH = 4096, 8, 1024
+_PAIRS, _FEWEST_PAIRS, _LARGEST_BATCH = 4096, 8, 2048
 _EFFECTIVE_POINTS = 4000
-_MOST_EXTRA_WORK = 5e8
-"""In rows times points. It caps a repeat at about twenty seconds of one core."""
+_LONGEST_REPEAT = 10.0
+"""In seconds, as estimated from sizes."""
 
-_DEGREES = 6.0
-_BLOCK_CELLS = 60_000
-
-
-class Batch(NamedTuple):
-    """Models to integrate together. A weighty model is split among several batches.
-
-    Attributes
-    ----------
-    members : (model, term) bool
-    modes : (model, parameter) float
-    weight : (model,) float
-        The share of the posterior, by Laplace's approximation, that these points stand for.
-    pairs : (model,) int
-    """
-
-    members: Flags
-    modes: Floats
-    weight: Floats
-    pairs: Ints
-
-
-class Integral(NamedTuple):
-    """Unnormalised sums over some points.
-
-    Attributes
-    ----------
-    mass, variance : (model,) float
-        The variance is that of the mass, as an estimate.
-    first, second : float arrays
-        The sums of β and of ββ'.
-    points : (point, term + parameter) float
-        A thinned sample of γ and θ, which has `weights`.
-    """
-
-    mass: Floats
-    variance: Floats
-    first: Floats
-    second: Floats
-    points: Floats
-    weights: Floats
+_TASK_CELLS = 500_000
 
 
 def estimated_seconds(regression: OrdinalRegression) -> float:
@@ -80,25 +39,33 @@ def estimated_seconds(regression: OrdinalRegression) -> float:
     models = sum(math.comb(len(space.free), held) for held in range(min(space.largest, 30) + 1))
     if models * size > MOST_MODE_ENTRIES:
         return np.inf
-    point = rows * (25 + size / 10) + size**2
-    model = 2 * _FEWEST_PAIRS * point + 6 * (rows * (90 + size + size**2 / 30) + 30 * size**2)
-    return 1e-9 * (2 * _PAIRS * point + models * model)
+    climb = 6e-9 * (rows * (90 + size + size**2 / 30) + 30 * size**2)
+    # Each nearly empty level makes the posterior less normal, and a repeat more likely.
+    pairs = _PAIRS * (1 + 3 * np.count_nonzero(regression.counts < 3)) + models * _FEWEST_PAIRS
+    return float(pairs * _pair_seconds(regression) + models * climb)
+
+
+def _pair_seconds(regression: OrdinalRegression) -> float:
+    size = regression.X.shape[1] + regression.cuts
+    return 2e-9 * (len(regression.X) * (25 + size / 10) + 30 * size + size**2)
 
 
 def enumerate_ordinal(regression: OrdinalRegression, run: Run) -> Enumeration:
     """Integrate every model. The points are the same at every call."""
     density, models = ProbitDensity(regression), allowed_models(regression.space)
-    count = min(len(models), max(2, len(models) * len(regression.X) // (8 * _BLOCK_CELLS)))
+    count = min(len(models), max(2, len(models) * len(regression.X) // _TASK_CELLS))
     tasks = [partial(_climb, density, part) for part in np.array_split(models, count)]
     modes, score = map(np.concatenate, zip(*run_tasks(tasks, "Finding modes", run), strict=True))
     score += regression.space.log_prior(models)
     laplace = np.exp(score - logsumexp(score))
     wanted = max(_EFFECTIVE_POINTS, run.draws or 0)
-    probability, budget = laplace, float(max(_PAIRS, wanted))
-    most = min(_MOST_EXTRA_WORK / len(regression.X) / 2, 100 * budget)
+    probability, budget, adapt = laplace, float(max(_PAIRS, wanted)), False
+    most = np.clip(_LONGEST_REPEAT / _pair_seconds(regression), budget, 100 * budget)
     while True:
         pairs = np.maximum(np.ceil(budget * probability), _FEWEST_PAIRS).astype(np.int64)
-        owner, integral = _integrate(density, Batch(models, modes, laplace, pairs), budget, run)
+        owner, integral = _integrate(
+            density, Batch(models, modes, laplace, pairs), budget, adapt, run
+        )
         whole = integral.mass.sum()
         probability = np.bincount(owner, integral.mass) / whole
         inclusion = np.minimum(probability @ models, 1.0)
@@ -107,9 +74,10 @@ def enumerate_ordinal(regression: OrdinalRegression, run: Run) -> Enumeration:
         error = 3 * float(np.sqrt(spread.max(initial=0)))
         effective = integral.weights.sum() ** 2 / (integral.weights**2).sum()
         shortfall = max((error / TARGET_ERROR) ** 2, wanted / effective)
-        if shortfall <= 1 or budget >= most:
+        if shortfall <= 1 or (adapt and budget >= most):
             break
-        budget = min(1.5 * shortfall * budget, most)
+        # Fitting the proposals may be enough, so the first repeat grows only a little.
+        budget, adapt = min(min(1.3 * shortfall, 30 if adapt else 3) * budget, most), True
     mean, best = integral.first / whole, np.argsort(-probability, kind="stable")[:LISTED_MODELS]
     free = regression.space.free
     return Enumeration(
@@ -125,7 +93,7 @@ def enumerate_ordinal(regression: OrdinalRegression, run: Run) -> Enumeration:
 
 def _climb(density: ProbitDensity, models: Flags, tick: Tick) -> tuple[Floats, Floats]:
     """Each model's mode, and Laplace's approximation to its log evidence."""
-    step, modes, scores = _block(density), [], []
+    step, modes, scores = density.block, [], []
     for first in range(0, len(models), step):
         active = density.active(models[first : first + step])
         modes.append(density.modes(active))
@@ -134,13 +102,8 @@ def _climb(density: ProbitDensity, models: Flags, tick: Tick) -> tuple[Floats, F
     return np.concatenate(modes), np.concatenate(scores)
 
 
-def _block(density: ProbitDensity) -> int:
-    """The number of points whose arrays stay in the processor's cache."""
-    return max(1, _BLOCK_CELLS // max(len(density.regression.X), len(density.mean) ** 2))
-
-
 def _integrate(
-    density: ProbitDensity, everything: Batch, budget: float, run: Run
+    density: ProbitDensity, everything: Batch, budget: float, adapt: bool, run: Run
 ) -> tuple[Ints, Integral]:
     """The sums over all batches, with the model to which each entry of their masses belongs."""
     pieces = -(-everything.pairs // _LARGEST_BATCH)
@@ -153,7 +116,7 @@ def _integrate(
         batch = Batch(
             everything.members[models], everything.modes[models], weight[part], pairs[part]
         )
-        tasks.append(partial(_integrate_batch, density, batch, 1 / (8 * budget), seed))
+        tasks.append(partial(integrate_batch, density, batch, adapt, 1 / (8 * budget), seed))
     mass, variance, first, second, points, weights = zip(
         *run_tasks(tasks, "Integrating", run), strict=True
     )
@@ -161,58 +124,6 @@ def _integrate(
     return owner, Integral(
         join(mass), join(variance), add(first), add(second), join(points), join(weights)
     )
-
-
-def _integrate_batch(
-    density: ProbitDensity, batch: Batch, least_weight: float, seed: int, tick: Tick
-) -> Integral:
-    """Points lighter than `least_weight` are kept at random, which bounds the memory."""
-    rng, model = np.random.default_rng(seed), np.repeat(np.arange(len(batch.pairs)), batch.pairs)
-    theta, ratio, control = _weigh_pairs(density, batch, model, rng, tick)
-    paired, controls = ratio.mean(axis=0), np.bincount(model, control)
-    correction = np.bincount(model, paired) / controls
-    misses = np.bincount(model, (paired - correction[model] * control) ** 2)
-    variance = misses * batch.pairs / (batch.pairs - 1) * (batch.weight / controls) ** 2
-    weights = (ratio / 2 * (batch.weight / controls)[model]).ravel()
-    theta = theta.reshape(len(weights), -1)
-    beta, kept = theta[:, : density.columns], weights > least_weight * rng.random(len(weights))
-    return Integral(
-        batch.weight * correction,
-        variance,
-        weights @ beta,
-        (beta.T * weights) @ beta,
-        np.c_[batch.members[np.tile(model, 2)[kept]], theta[kept]],
-        np.maximum(weights[kept], least_weight),
-    )
-
-
-def _weigh_pairs(
-    density: ProbitDensity, batch: Batch, model: Ints, rng: np.random.Generator, tick: Tick
-) -> tuple[Floats, Floats, Floats]:
-    """Points as (side, pair, parameter); and the posterior and its approximation at each.
-
-    Both are over the proposal's density, in units in which the approximation integrates to 1.
-    """
-    active, step = density.active(batch.members), _block(density)
-    size = active.sum(axis=1)[model]
-    standard = rng.standard_normal((len(model), active.shape[1])) * active[model]
-    standard /= np.sqrt(rng.chisquare(_DEGREES, (len(model), 1)) / _DEGREES)
-    squares, power = np.vecdot(standard, standard), (_DEGREES + size) / 2
-    log_proposal = gammaln(power) - gammaln(_DEGREES / 2) - size / 2 * np.log(_DEGREES / 2)
-    log_proposal -= power * np.log1p(squares / _DEGREES)
-    offsets, height = np.empty_like(standard), np.empty(len(model))
-    for first in range(0, len(active), step):
-        peaks = density.peaks(batch.modes[first : first + step], active[first : first + step])
-        for index, factor in enumerate(peaks.factor):
-            own = slice(*np.searchsorted(model, [first + index, first + index + 1]))
-            offsets[own], height[own] = standard[own] @ factor.T, peaks.log_height[index]
-    theta = np.array([density.moved(batch.modes[model], side * offsets) for side in (1, -1)])
-    log_density = np.empty(theta.shape[:2])
-    for first in range(0, len(model), step):
-        part = slice(first, first + step)
-        log_density[:, part] = [density(side[part], active[model[part]]) for side in theta]
-        tick(len(model[part]) / len(model))
-    return theta, np.exp(log_density - height - log_proposal), np.exp(-squares / 2 - log_proposal)
 
 
 def _draw(

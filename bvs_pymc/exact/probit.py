@@ -1,8 +1,8 @@
 """The ordered probit's posterior within each model: its density, its mode and its curvature.
 
 A point θ holds every coefficient, with 0 for those that are out, and then the cutpoints. Integrals
-are taken over the first cutpoint and the logs of the gaps, where the density gains the product of
-the gaps. That keeps its mode off the boundary, even if a level is empty.
+are taken over one central cutpoint and the cube roots of the gaps. A gap has nearly a gamma
+distribution, whose cube root is close to normal even if the level is empty.
 """
 
 import math
@@ -17,25 +17,32 @@ from bvs_pymc.design.ordinal import OrdinalRegression
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 _OPEN = 1e100
+_GAP_POWER = 2 / 3
+"""The Jacobian of a gap by its cube root is the gap to this power, times a constant."""
+
+_BLOCK_CELLS = 60_000
 _MOST_STEPS = 200
 _CLOSE_ENOUGH = 1e-4
 """What a further Newton step may promise. The mode only centres a proposal."""
 
 
 class Peaks(NamedTuple):
-    """Laplace's approximation to each of some models, over the logs of the gaps.
+    """Laplace's approximation to each of some models, over the cube roots of the gaps.
 
     Attributes
     ----------
     log_evidence : (model,) float
     log_height : (model,) float
-        The log density at the mode.
+        That of a normal density with this factor whose integral is the evidence.
+    shift : (model, parameter) float
+        How far the approximation's centre is from the mode.
     factor : (model, parameter, parameter) float
         Times a standard normal vector, it has the approximation's covariance.
     """
 
     log_evidence: Floats
     log_height: Floats
+    shift: Floats
     factor: Floats
 
 
@@ -48,6 +55,8 @@ class ProbitDensity:
         self.precision = np.r_[regression.slab.ridge, np.full(cuts, regression.cutpoint_sd**-2.0)]
         self.mean = np.r_[np.zeros(self.columns), np.full(cuts, regression.cutpoint_mean)]
         self.gaps = np.diff(np.eye(len(self.mean))[self.columns :], axis=0)
+        # As many points as this keep their arrays in the processor's cache.
+        self.block = max(1, _BLOCK_CELLS // max(len(regression.X), len(self.mean) ** 2))
 
     def active(self, models: Flags) -> Flags:
         """The entries of θ in each of some (model, term) indicators."""
@@ -55,12 +64,11 @@ class ProbitDensity:
         return np.c_[columns, np.ones((len(models), self.regression.cuts), dtype=bool)]
 
     def __call__(self, theta: Floats, active: Flags) -> Floats:
-        """The log density at each point."""
+        """The log density at each point, up to a constant that all models share."""
         with np.errstate(invalid="ignore", divide="ignore"):  # cutpoints may be out of order
             density = _log_between(*self._intervals(theta)).sum(axis=1)
-            density += np.log(theta @ self.gaps.T).sum(axis=1)
+            density += _GAP_POWER * np.log(theta @ self.gaps.T).sum(axis=1)
         density += active @ (np.log(self.precision) / 2 - LOG_ROOT_TWO_PI)
-        density += math.lgamma(self.regression.cuts + 1)
         density -= (theta - self.mean) ** 2 @ self.precision / 2
         return np.where(np.isnan(density), -np.inf, density)
 
@@ -88,21 +96,22 @@ class ProbitDensity:
 
     def peaks(self, modes: Floats, active: Flags) -> Peaks:
         """The approximation at each mode."""
-        _, curvature = self._derivatives(modes, active)
-        size, first = len(self.mean), self.columns
-        jacobian = np.tile(np.eye(size), (len(modes), 1, 1))
-        widths = np.c_[np.ones(len(modes)), modes @ self.gaps.T]
-        jacobian[:, first:, first:] = np.tri(size - first) * widths[:, None]
+        parts = [slice(first, first + self.block) for first in range(0, len(modes), self.block)]
+        curvature = np.concatenate([self._derivatives(modes[p], active[p])[1] for p in parts])
+        height = np.concatenate([self(modes[part], active[part]) for part in parts])
+        jacobian, first = np.tile(np.eye(len(self.mean)), (len(modes), 1, 1)), self.columns
+        stretch = np.c_[np.ones(len(modes)), 3 * (modes @ self.gaps.T) ** _GAP_POWER]
+        jacobian[:, first:, first:] = self.regression.from_gaps * stretch[:, None]
         root = np.linalg.cholesky(jacobian.mT @ curvature @ jacobian)
-        height = self(modes, active)
         log_volume = active.sum(axis=1) * LOG_ROOT_TWO_PI - np.log(np.linalg.diagonal(root)).sum(1)
-        return Peaks(height + log_volume, height, np.linalg.inv(root).mT)
+        return Peaks(height + log_volume, height, np.zeros_like(modes), np.linalg.inv(root).mT)
 
     def moved(self, modes: Floats, offsets: Floats) -> Floats:
-        """The points at offsets from the modes, taken in the logs of the gaps."""
-        theta, first = modes + offsets, self.columns
-        gaps = modes @ self.gaps.T * np.exp(np.minimum(offsets[:, first + 1 :], 100))
-        theta[:, first + 1 :] = theta[:, [first]] + gaps.cumsum(axis=1)
+        """The points at offsets from the modes, taken in the cube roots of the gaps."""
+        theta, first, regression = modes + offsets, self.columns, self.regression
+        gaps = (np.cbrt(modes @ self.gaps.T) + offsets[:, first + 1 :]) ** 3
+        central = modes[:, first + regression.central_cut] + offsets[:, first]
+        theta[:, first:] = np.c_[central, gaps] @ regression.from_gaps.T
         return theta
 
     def _intervals(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -131,10 +140,10 @@ class ProbitDensity:
             curvature[:, first + cut, :first] = -own @ X[below] - other @ X[above]
             curvature[:, :first, first + cut] = curvature[:, first + cut, :first]
         gaps = theta @ self.gaps.T
-        stiffness = gaps**-2.0
+        stiffness = _GAP_POWER / gaps**2
         for gap in range(len(self.gaps)):
             stiffness[:, gap] += apart[:, self.regression.codes == gap + 1].sum(1)
-        slope += (1 / gaps) @ self.gaps - (theta - self.mean) * self.precision
+        slope += (_GAP_POWER / gaps) @ self.gaps - (theta - self.mean) * self.precision
         curvature += (self.gaps.T * stiffness[:, None]) @ self.gaps + np.diag(self.precision)
         both = active[:, :, None] & active[:, None]
         return slope * active, np.where(both, curvature, np.eye(theta.shape[1]))

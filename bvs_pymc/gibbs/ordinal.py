@@ -26,7 +26,8 @@ from bvs_pymc.outputs import Chains
 from bvs_pymc.work import Run, Tick, run_task
 
 _PASSES_PER_LEAP = 2
-_MANY_CELLS = 5_000_000
+_WORK = 3e9
+"""Draws times the cost of one, in cells of X. Large problems get fewer draws by default."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,9 @@ class OrdinalSampler:
 def sample_ordinal(regression: OrdinalRegression, pairs: Callable[[], Ints], run: Run) -> Chains:
     """Draw γ, β and the cutpoints. `pairs` finds correlated terms for the scout to try together."""
     sampler = run_task(partial(prepare, regression, pairs), "Looking for modes", run)
-    if regression.X.size > _MANY_CELLS:
-        return run_chains(sampler, run, draws=300, tune=50)
-    return run_chains(sampler, run, draws=2000, tune=100)
+    rows, columns = regression.X.shape
+    draws = int(np.clip(round(_WORK / (rows * (columns + 100) + 300 * columns), -2), 300, 2000))
+    return run_chains(sampler, run, draws=draws, tune=min(100, draws // 5))
 
 
 def prepare(regression: OrdinalRegression, pairs: Callable[[], Ints], tick: Tick) -> OrdinalSampler:
