@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bvs_pymc as bvs
-from bvs_pymc.cli.reader import FileOptions, read_table
+from bvs_pymc.cli.reader import FileOptions, read_dated, read_table
 
 TABLE = pd.DataFrame(
     {
@@ -151,6 +151,8 @@ def test_a_workbook_with_a_title_a_margin_and_numbers_typed_as_text(tmp_path):
         typed.to_excel(book, sheet_name="trial", index=False, startrow=3, startcol=1)
         book.sheets["trial"]["B1"] = "Trial 7"
     assert_same(read_table(path, FileOptions(sheet="trial")))
+    with pytest.warns(UserWarning, match="--sheet can choose 'trial'"):
+        assert read_table(path, FileOptions()).columns.tolist() == ["other"]
     with pytest.raises(ValueError, match="absent"):
         read_table(path, FileOptions(sheet="absent"))
 
@@ -163,3 +165,18 @@ def test_stata_labels_keep_their_order(tmp_path):
     assert trust.cat.ordered
     assert trust.cat.categories.tolist() == ["None", "2", "A lot", "Don't know", "Refused"]
     assert trust.tolist() == ["A lot", "None", "Refused", "2", "Don't know"]
+
+
+def test_a_stata_measurement_with_one_label_is_no_silent_factor(tmp_path):
+    data = bvs.load_data("cystfibr")
+    data.loc[3, "age"] = 99
+    data.to_stata(tmp_path / "a.dta", write_index=False, value_labels={"age": {99: "Refused"}})
+    with pytest.raises(ValueError, match="'Refused' in row 4"):
+        bvs.Linear("pemax ~ .", read_table(tmp_path / "a.dta", FileOptions()))
+
+
+@pytest.mark.parametrize("extension", ["xlsx", "parquet", "dta"])
+def test_dates_survive_in_binary_files(tmp_path, extension):
+    months, path = bvs.load_data("seatbelts").set_index("date"), tmp_path / f"a.{extension}"
+    {"xlsx": months.to_excel, "parquet": months.to_parquet, "dta": months.to_stata}[extension](path)
+    assert read_dated(path, FileOptions()).index.tolist() == months.index.tolist()

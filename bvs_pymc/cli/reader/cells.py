@@ -119,6 +119,8 @@ def _parse_cell(cell: object, decimal: str) -> tuple[object, str]:
         return cell, ""
     if cell in MISSING:
         return np.nan, ""
+    if cell.lower().lstrip("+-") in {"inf", "infinity"}:
+        return float(cell), ""
     number = _NUMBER[decimal].fullmatch(cell)
     if number is None:
         return cell, ""

@@ -2,16 +2,19 @@
 
 import csv
 import struct
+import warnings
 from pathlib import Path
 
 import pandas as pd
 
-from bvs_pymc.arguments import check_known
+from bvs_pymc.arguments import check_known, listed
 
 from .cells import as_text, convert_cells, find_decimal
 from .delimited import read_delimited
 from .layout import ROW_NAMES, TOP_ROWS, find_header, name_columns, refuse_totals, refuse_units
 from .options import FileOptions
+
+_LONGEST_SCALE = 11
 
 
 def read_table(path: Path, options: FileOptions) -> pd.DataFrame:
@@ -51,9 +54,11 @@ def _read_parquet(path: Path, _: FileOptions) -> pd.DataFrame:
 
 def _read_stata(path: Path, _: FileOptions) -> pd.DataFrame:
     table = pd.read_stata(path)
-    # Where only some values have labels, the rest stay numbers.
     for name in table.select_dtypes("category"):
-        table[name] = table[name].cat.rename_categories(as_text)
+        unlabelled = sum(not isinstance(level, str) for level in table[name].cat.categories)
+        levels = table[name].cat.rename_categories(as_text)
+        # An age with 99 labelled "Refused" is no factor: as text, it is refused for its stray word.
+        table[name] = levels if unlabelled <= _LONGEST_SCALE else levels.astype("str")
     return table.set_axis(range(1, len(table) + 1))
 
 
@@ -64,6 +69,9 @@ def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
         with CalamineWorkbook.from_path(path) as book:
             name = options.sheet or book.sheet_names[0]
             check_known("--sheet", [name], book.sheet_names, "sheet")
+            if options.sheet is None and (others := book.sheet_names[1:]):
+                message = f"The sheet {name!r} is read. --sheet can choose {listed(others)}."
+                warnings.warn(message, stacklevel=2)
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
