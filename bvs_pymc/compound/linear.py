@@ -12,6 +12,7 @@ from bvs_pymc.compound.coordinates import Approximation, slab_coefficients
 from bvs_pymc.compound.indicators import column_mask, indicators
 from bvs_pymc.compound.labels import data_coefficients, design_coords, frozen
 from bvs_pymc.compound.priors import improper, noise_sd, slab_prior
+from bvs_pymc.compound.variables import derived_variable
 from bvs_pymc.design.matrix import Design
 from bvs_pymc.priors.noise import Noise
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture
@@ -42,15 +43,19 @@ def declare_linear(
         approximation = Approximation(gram, frozen("cross", regression.y @ regression.X))
         mask = column_mask(gamma, design.basis.widths)
         working = slab_coefficients("u", mask, approximation, slab_prior(slab, gram, sd))
-        beta = data_coefficients(design, level.scale * working)
-        sigma = pm.Deterministic("sigma", level.scale * sd)
-        mean = pm.Deterministic("level", level.shift + level.scale * _working_level(level, sd))
+        scale, shift = (
+            frozen("scale", np.array(level.scale)),
+            frozen("shift", np.array(level.shift)),
+        )
+        beta = data_coefficients(design, scale * working)
+        sigma = pm.Deterministic("sigma", scale * sd)
+        mean = pm.Deterministic("level", shift + scale * _working_level(level, sd))
         centre = frozen("centre", level.centre)
         pm.Deterministic("intercept", mean - pt.sum(centre * beta))
         X = pm.Data("X", design.encoder(design.rows), dims=("row", "column"))
         if design.weights is not None:
             weights = pm.Data("weights", design.weights, dims="row")
-            sigma = sigma / pt.sqrt(weights / design.weights.mean())
+            sigma = sigma / pt.sqrt(weights / frozen("mean_weight", design.weights.mean()))
         response = pm.Data("response", design.response.to_numpy(dtype=float), dims="row")
         pm.Normal(
             "y", mean + (X - centre) @ beta, sigma, observed=response, shape=X.shape[0], dims="row"
@@ -60,11 +65,15 @@ def declare_linear(
 
 def _working_level(level: Level, sd: Any) -> Any:
     """The intercept at the columns' means, through a variable that is N(0, 1) given σ."""
-    step = sd / np.sqrt(level.precision)
+    mean, root = frozen("mean", np.array(level.mean)), frozen("root", np.sqrt(level.precision))
     if level.prior_sd is None:
         score = improper("level_score", pt.log(sd), "intercept_sd=, such as 1.0")
     else:
-        score = pm.Normal(
-            "level_score", -level.mean / step, level.prior_sd * np.sqrt(level.precision)
+        score = derived_variable(
+            "level_score",
+            [-mean * root / sd, level.prior_sd * root],
+            logp=lambda value, *normal: pm.logp(pm.Normal.dist(*normal), value),
+            draw=pm.Normal.dist,
+            start=0.0,
         )
-    return level.mean + step * score
+    return mean + sd / root * score

@@ -8,7 +8,9 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.compound.coordinates import SlabPrior
+from bvs_pymc.compound.linear_draws import noise_values
 from bvs_pymc.compound.variables import derived_variable, python_draw
+from bvs_pymc.outputs import Variables
 from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank
 
@@ -23,11 +25,9 @@ def noise_sd(noise: Noise | None) -> Tensor:
     return pt.exp(improper("log_noise_sd", pt.as_tensor(0.0), advice))
 
 
-def noise_start(noise: Noise | None, sd: float) -> dict[str, float]:
+def noise_start(noise: Noise | None, sd: float) -> Variables:
     """The initial value that puts σ at `sd`."""
-    if noise is None:
-        return {"log_noise_sd": float(np.log(sd))}
-    return {"noise_sd": sd} if isinstance(noise, HalfNormalNoise) else {"noise_variance": sd**2}
+    return noise_values(noise, sd)
 
 
 def improper(name: str, log_density: Tensor, advice: str) -> Tensor:

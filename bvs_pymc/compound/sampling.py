@@ -5,13 +5,15 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import pymc as pm
+from pymc.backends import NDArray
 
 from bvs_pymc.arrays import Ints
 from bvs_pymc.compound.swap import Swap
@@ -43,20 +45,53 @@ class Declaration:
     free: Mapping[str, Ints]
     swaps: Mapping[str, Sequence[Ints]] = field(default_factory=dict)
     nuts: Mapping[str, Any] = field(default_factory=dict)
+    _data: list[Any] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_data", self._current_data())
+
+    @property
+    def has_other_data(self) -> bool:
+        """Whether ``pm.set_data`` has replaced the rows with which the model was declared."""
+        pairs = zip(self._data, self._current_data(), strict=True)
+        return not all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
+    def _current_data(self) -> list[Any]:
+        return [variable.get_value(borrow=True) for variable in self.model.data_vars]
+
+    @cached_property
+    def initial_point(self) -> dict[str, Any]:
+        """The model's own, which gives every variable's shape."""
+        return self.model.initial_point(0)
+
+    @cached_property
+    def logp(self) -> Callable[[Any], Any]:
+        """The log density at a point."""
+        return self._flips[0].fs[0]
 
     def steps(self) -> list[Any]:
         """New step objects, ready for ``pm.sample(step=...)``."""
-        model, start, steps = self.model, self.model.initial_point(), []
-        for name, free in self.free.items():
-            flips = pm.BinaryGibbsMetropolis(
-                [model[name]], transit_p=_FLIP_CHANCE, model=model, initial_point=start
-            )
-            flips.shuffle_dims, flips.order = False, free.tolist()  # forced terms cost no logp
-            steps.append(flips)
+        model, start, steps = self.model, self.initial_point, [*map(copy, self._flips)]
         continuous = model.continuous_value_vars
         steps.append(pm.NUTS(continuous, model=model, initial_point=start, **self.nuts))
         for name, sets in self.swaps.items():
-            steps.append(Swap([model[name]], free=self.free[name], sets=sets, model=model))
+            options = {"free": self.free[name], "sets": sets, "logp": self.logp}
+            steps.append(Swap([model[name]], model=model, **options))
+        return steps
+
+    @cached_property
+    def _flips(self) -> list[Any]:
+        steps = []
+        for name, free in self.free.items():
+            flips = pm.BinaryGibbsMetropolis(
+                [self.model[name]],
+                transit_p=_FLIP_CHANCE,
+                model=self.model,
+                initial_point=self.initial_point,
+                compile_kwargs={"trust_input": True},
+            )
+            flips.shuffle_dims, flips.order = False, free.tolist()  # forced terms cost no logp
+            steps.append(flips)
         return steps
 
 
@@ -72,7 +107,8 @@ def sample_compound(
     [rng] = run.generators(1)
     seed, initial = int(rng.integers(2**62)), list(starts(run.chains, rng))
     lengths = {"draws": run.draws or DRAWS, "tune": TUNE if run.tune is None else run.tune}
-    sample = partial(_sample, declaration.model, declaration.steps(), seed, **lengths)
+    steps = declaration.steps()
+    sample = partial(_sample, declaration.model, declaration.initial_point, steps, seed, **lengths)
     if run.executor is not None:
         pickled = cloudpickle.dumps(sample)
         tasks = [partial(_sample_one, pickled, *chain) for chain in enumerate(initial)]
@@ -102,13 +138,28 @@ def as_chains(variables: Variables, stats: Variables, run: Run) -> Chains:
     return Chains({**variables, "gamma": gamma}, inclusion, tune, stats)
 
 
+class _Trace(NDArray):
+    """A store of draws whose copies, one for each chain, share the function that records them."""
+
+    def __copy__(self) -> NDArray:
+        shared = {name: getattr(self, name) for name in ("model", "vars", "fn")}
+        return NDArray(**shared, var_shapes=self.var_shapes, var_dtypes=self.var_dtypes)
+
+
 def _sample(
-    model: Any, steps: list[Any], seed: int, initial: list[Any], first: int = 0, **options: Any
+    model: Any,
+    point: dict[str, Any],
+    steps: list[Any],
+    seed: int,
+    initial: list[Any],
+    first: int = 0,
+    **options: Any,
 ) -> tuple[Variables, Variables]:
     """Run the chains from `first` on. Each has the stream that it would have among all of them."""
     idata = pm.sample(
         step=steps,
         model=model,
+        trace=_Trace(model=model, test_point=point),
         chains=len(initial),
         initvals=initial,
         random_seed=np.random.default_rng(np.random.SeedSequence(seed, n_children_spawned=first)),

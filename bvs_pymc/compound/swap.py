@@ -22,17 +22,25 @@ class Swap(ArrayStep):
         The entries that may change.
     sets : sequence of int arrays
         Entries to flip together, such as a column and its duplicate.
+    logp : callable
+        The model's log density at a point.
     """
 
     name = "swap"
 
     def __init__(
-        self, vars: list[Any], free: Ints, sets: Sequence[Ints], model: Any = None, **options: Any
+        self,
+        vars: list[Any],
+        free: Ints,
+        sets: Sequence[Ints],
+        logp: Callable[[Any], Any],
+        model: Any = None,
+        **options: Any,
     ) -> None:
         model = pm.modelcontext(model)
         self.free, self.sets = free, sets
         values = [model.rvs_to_values.get(variable, variable) for variable in vars]
-        super().__init__(values, [model.compile_logp()], **options)
+        super().__init__(values, [logp], **options)
 
     def astep(self, apoint: RaveledVars, *args: Callable[[RaveledVars], float]) -> tuple[Any, Any]:
         logp, gamma = args[0], apoint.data

@@ -71,7 +71,7 @@ def derived_variable(
 
 def python_draw(function: Callable[[np.random.Generator], Any], like: Any) -> Tensor:
     """A random tensor that Python code draws, with the shape and the dtype of an example."""
-    seed = pm.DiscreteUniform.dist(0, 2**53)
+    seed = pm.Uniform.dist(0, 2.0**53)
     return _PythonDraw(function, pt.as_tensor(np.asarray(like)).type)(seed)
 
 
@@ -101,6 +101,6 @@ def _for_numba(op: _PythonDraw, **_: Any) -> Any:
     def draw(seed: Any) -> Any:
         with numba.objmode(result=result_type):
             result = in_python(seed)
-        return result
+        return result  # noqa: RET504 (numba forbids a return inside the block)
 
     return draw

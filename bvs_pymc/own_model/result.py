@@ -1,0 +1,178 @@
+"""The draws of a user's model as the usual result."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from pymc.backends.arviz import dict_to_dataset_drop_incompatible_coords as labelled
+from pymc.backends.arviz import find_constants, find_observations
+
+from bvs_pymc.arguments import listed
+from bvs_pymc.arrays import Floats
+from bvs_pymc.compound.sampling import as_chains
+from bvs_pymc.outputs import Variables
+from bvs_pymc.own_model.block import Block
+from bvs_pymc.own_model.graph import ModelGraph
+from bvs_pymc.own_model.moves import joint_space
+from bvs_pymc.results.fit import Fit, Record
+from bvs_pymc.results.posterior import Layout, sampled_posterior
+from bvs_pymc.work import Run
+
+_MOST_REPORTED = 1000
+"""A variable with more entries than this is in ``idata`` only, and in no table."""
+
+_PRIOR_DRAWS = 4000
+
+
+def make_fit(graph: ModelGraph, draws: Variables, stats: Variables, run: Run) -> Fit:
+    """`draws` holds the user's variables, by their own names."""
+    blocks, model = graph.blocks, graph.model
+    draws = {**draws, **{block.gamma: draws[block.gamma].astype(np.int8) for block in blocks}}
+    joined = {
+        "gamma": np.concatenate([draws[block.gamma] for block in blocks], axis=-1),
+        "beta": np.concatenate([_by_column(draws[block.name]) for block in blocks], axis=-1),
+    }
+    if [block.name for block in blocks] == ["beta"] and draws["beta"].ndim == 3:
+        del draws["beta"]
+    keys = {name: _key(name, draws) for name in draws}
+    chains = as_chains({**joined, **{keys[name]: draws[name] for name in draws}}, stats, run)
+    layout = _layout(graph, draws, keys)
+    count, length = joined["gamma"].shape[:2]
+    settings = {
+        (label if len(blocks) == 1 else f"{label} of {block.name}"): text
+        for block in blocks
+        for label, text in block.settings.items()
+    }
+    settings["run"] = f"{count} chains of {length:,} draws, after {chains.tune:,} to tune"
+    constant = [_label(blocks, block, term) for block in blocks for term in block.terms.constant]
+    notes = (f"Constant, so left out with inclusion 0: {listed(constant)}.",) if constant else ()
+    title = f"Your own PyMC model, with {len(layout.terms):,} terms"
+    fit = Fit(sampled_posterior(chains, layout), layout, Record(title, "compound", settings, notes))
+    _add_data(fit.idata, model)
+    return fit
+
+
+def _by_column(values: Any) -> Any:
+    return values.reshape(*values.shape[:2], -1)
+
+
+def _key(name: str, draws: Variables) -> str:
+    """A result has its own meaning for gamma, for beta, and for a scalar called intercept."""
+    taken = name in ("gamma", "beta") or (name == "intercept" and draws[name].ndim > 2)
+    return _unused(name, draws) if taken else name
+
+
+def _unused(name: str, taken: Any) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _label(blocks: Sequence[Block], block: Block, label: str) -> str:
+    return label if len(blocks) == 1 else f"{block.name}[{label}]"
+
+
+def _layout(graph: ModelGraph, draws: Variables, keys: dict[str, str]) -> Layout:
+    blocks, model = graph.blocks, graph.model
+    terms = tuple(_label(blocks, block, name) for block in blocks for name in block.terms.names)
+    columns = tuple(_label(blocks, block, name) for block in blocks for name in block.terms.columns)
+    firsts = np.cumsum([0, *(len(block.terms.names) for block in blocks[:-1])])
+    owners = [b.terms.term_of_column + first for b, first in zip(blocks, firsts, strict=True)]
+    dims = {keys[name]: _dims(model, name, values) for name, values in draws.items()}
+    if "beta" in model.named_vars_to_dims and "beta" not in draws:
+        dims["beta"] = _dims(model, "beta", np.empty((0, 0, 0)))
+    used = {dim for axes in dims.values() for dim in axes}
+    coords = {d: _index(v) for d, v in model.coords.items() if v is not None and d in used}
+    names = {key: name for name, key in keys.items() if key != name}
+    for key, dim, labels in (("gamma", "term", terms), ("beta", "column", columns)):
+        if key in draws:
+            names[key] = _unused(f"all_{key}", draws)
+        if key not in dims:
+            same = dim in coords and tuple(map(str, coords[dim])) == labels
+            dim = dim if same else _unused(dim, {*model.coords, *draws})
+            dims[key], coords[dim] = (dim,), coords.get(dim, labels)
+    for dim in {"term", "column"} & used - set(coords):  # the user's, with a length and no labels
+        coords[dim] = np.arange(int(model.dim_lengths[dim].eval(mode="FAST_COMPILE")))
+    return Layout(
+        terms,
+        columns,
+        np.concatenate(owners),
+        np.concatenate([block.terms.candidates.live for block in blocks]),
+        joint_space(blocks),
+        tuple(keys[name] for name in _reported(graph, draws)),
+        dims,
+        coords,
+        idata_names=names,
+        prior_margins=_prior_margins(blocks),
+    )
+
+
+def _dims(model: Any, name: str, values: Any) -> tuple[str, ...]:
+    stated = model.named_vars_to_dims.get(name) or [None] * (values.ndim - 2)
+    return tuple(dim or f"{name}_dim_{axis}" for axis, dim in enumerate(stated))
+
+
+def _index(labels: Sequence[Any]) -> Any:
+    """Coordinates as a file can hold them: numbers, dates or text."""
+    index = pd.Index(labels, tupleize_cols=False)
+    return index if index.dtype.kind in "biufmM" else tuple(map(str, labels))
+
+
+def _reported(graph: ModelGraph, draws: Variables) -> list[str]:
+    """The user's free variables, and those deterministics that are one number."""
+    own = {name for block in graph.blocks for name in (block.name, block.gamma, block.slab)}
+    own |= {f"{block.name}_g_growth" for block in graph.blocks}
+    free = {variable.name for variable in graph.model.free_RVs}
+    return [
+        name
+        for name, values in draws.items()
+        if name not in own and 0 < values[0, 0].size <= (_MOST_REPORTED if name in free else 1)
+    ]
+
+
+def _prior_margins(blocks: Sequence[Block]) -> tuple[Floats, Floats] | None:
+    """Each live term's prior inclusion, and the prior of the number of free terms in."""
+    random = [block for block in blocks if block.probability is not None]
+    if len(blocks) == 1 and not random:
+        return None
+    drawn = dict(zip((block.name for block in random), _drawn_probabilities(random), strict=True))
+    inclusions, size = [], np.ones((_PRIOR_DRAWS if random else 1, 1))
+    for block in blocks:
+        live, space = block.terms.candidates.live, block.terms.candidates.space
+        if block.probability is None:
+            inclusions.append(space.margins[0])
+            size = np.array([np.convolve(row, space.margins[1]) for row in size])
+        else:
+            chances = drawn[block.name][:, live]
+            inclusions.append(np.where(space.forced, 1.0, chances.mean(axis=0)))
+            size = reduce(_with_one_more, chances.T[space.free], size)
+    return np.concatenate(inclusions), size.mean(axis=0)
+
+
+def _drawn_probabilities(blocks: Sequence[Block]) -> list[Floats]:
+    if not blocks:
+        return []
+    try:
+        return pm.draw([block.probability for block in blocks], _PRIOR_DRAWS, random_seed=0)
+    except NotImplementedError:  # an improper prior, under which there is no prior inclusion
+        return [np.full((_PRIOR_DRAWS, len(block.terms.names)), np.nan) for block in blocks]
+
+
+def _with_one_more(size: Floats, chance: Floats) -> Floats:
+    """The (draw, size) probabilities after one more term, which is in with a chance by draw."""
+    inside = size * chance[:, None]
+    return np.pad(size - inside, [(0, 0), (0, 1)]) + np.pad(inside, [(0, 0), (1, 0)])
+
+
+def _add_data(idata: Any, model: Any) -> None:
+    """The groups by which LOO finds the observations, and PyMC sees which data have changed."""
+    coords = {dim: _index(labels) for dim, labels in model.coords.items() if labels is not None}
+    coords = {dim: np.array(labels) for dim, labels in coords.items()}
+    dims = {name: list(axes) for name, axes in model.named_vars_to_dims.items()}
+    groups = {"observed_data": find_observations(model), "constant_data": find_constants(model)}
+    for group, values in groups.items():
+        if values:
+            idata[group] = labelled(values, coords=coords, dims=dims, sample_dims=[])

@@ -1,0 +1,152 @@
+"""The columns and terms of one block of coefficients, with their scaling and inclusion prior."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bvs_pymc.arguments import check_known, listed
+from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.design.basis import centre_columns, make_basis
+from bvs_pymc.design.table import as_numbers, describe_rows
+from bvs_pymc.priors.inclusion import Inclusion
+from bvs_pymc.priors.resolved import GaussianSlab
+from bvs_pymc.priors.space import Candidates, resolve_inclusion
+from bvs_pymc.regression import Regression
+from bvs_pymc.regression import compress as compress_rows
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A block's labels, and the working columns on which its slab is stated.
+
+    Attributes
+    ----------
+    names, columns : tuple of str
+        Those of the terms, and of the coefficients in C order.
+    term_of_column : (column,) int
+    candidates : Candidates
+    widths : (term,) int
+        Each term's number of working columns.
+    to_data : (working column, column) float
+        Working coefficients times this are the user's.
+    factor : (row, working column) float, optional
+        With X, a short matrix that has the inner products of its centred working columns.
+    rows : int
+    constant : tuple of str
+        The terms that do not vary in X.
+    """
+
+    names: tuple[str, ...]
+    columns: tuple[str, ...]
+    term_of_column: Ints
+    candidates: Candidates
+    widths: Ints
+    to_data: Floats
+    factor: Floats | None = None
+    rows: int = 0
+    constant: tuple[str, ...] = ()
+
+    def has_full_rank(self, model: Flags) -> bool:
+        """Whether the columns of X are independent, for a model over the live terms."""
+        return self._regression.has_full_rank(model)
+
+    @cached_property
+    def dependent(self) -> bool:
+        """Whether some model has dependent columns of X."""
+        return not self.has_full_rank(np.ones(self.candidates.live.sum(), dtype=bool))
+
+    @cached_property
+    def _regression(self) -> Regression:
+        assert self.factor is not None
+        starts = np.r_[0, np.cumsum(self.widths[self.candidates.live])]
+        X, y, zeros = self.factor, np.zeros(len(self.factor)), np.zeros(starts[-1])
+        slab = GaussianSlab(1.0, zeros, zeros, True)
+        return Regression(X, y, self.rows, starts, self.candidates.space, slab, self.rows, 0, 0)
+
+
+def make_terms(
+    columns: Sequence[str],
+    groups: Sequence[str],
+    inclusion: Inclusion | None,
+    always: Collection[str],
+    X: Floats | None,
+) -> Terms:
+    """The terms of some columns, given the name of each column's term. X is overwritten."""
+    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+        raise ValueError(
+            f"The coefficients' labels must differ, but {listed(repeated)} is repeated."
+        )
+    term_of_column, found = pd.factorize(np.array(groups, dtype=object))
+    names, widths = tuple(found), np.bincount(term_of_column)
+    order, constant = np.argsort(term_of_column, kind="stable"), ()
+    if X is not None:
+        X = X[:, order]
+        moments = centre_columns(X, None)
+        constant = tuple(compress(names, np.bincount(term_of_column[order], moments[1]) == 0))
+    always = [always] if isinstance(always, str) else [str(term) for term in always]
+    factors = [name.split(":") for name in names]
+    candidates = resolve_inclusion(inclusion, names, always, constant, factors)
+    if not candidates.live.any():
+        raise ValueError("Every term is constant or forced out, so there is nothing to select.")
+    placed = np.eye(len(columns))[order]
+    terms = Terms(names, (*columns,), term_of_column, candidates, widths, placed, constant=constant)
+    if X is None:
+        kept = np.repeat(candidates.live, widths)
+        return replace(terms, widths=widths * candidates.live, to_data=placed[kept])
+    basis, working = make_basis(X, moments, widths, candidates.live, None, standardize=True)
+    factor, _ = compress_rows(working, np.zeros(len(X)), np.zeros(working.shape[1]), None)
+    to_data = basis.to_data(np.eye(working.shape[1])) @ placed
+    return replace(terms, widths=basis.widths, to_data=to_data, factor=factor, rows=len(X))
+
+
+def read_groups(groups: Any, columns: Sequence[str], shape: tuple[int, ...]) -> list[str]:
+    """The name of each coefficient's term."""
+    if groups is None:
+        return list(columns)
+    if isinstance(groups, Mapping):
+        return _mapped_groups(groups, columns)
+    labels = np.asarray(groups, dtype=object)
+    if pd.isna(labels).any():
+        raise ValueError("groups has a missing label. Give a lone coefficient a label of its own.")
+    if labels.ndim != len(shape) or any(
+        n not in (1, m) for n, m in zip(labels.shape, shape, strict=True)
+    ):
+        raise ValueError(
+            f"groups needs a label for each coefficient, in the shape {shape}, not {labels.shape}."
+        )
+    return [str(label) for label in np.broadcast_to(labels, shape).ravel()]
+
+
+def _mapped_groups(groups: Mapping[Any, Any], columns: Sequence[str]) -> list[str]:
+    term_of: dict[str, str] = {}
+    for term, members in groups.items():
+        members = [members] if isinstance(members, str) else [str(name) for name in members]
+        check_known(f"The group {term!r}", members, columns, "coefficient")
+        if taken := [name for name in members if name in term_of]:
+            raise ValueError(f"groups puts {listed(taken)} in two groups.")
+        term_of |= dict.fromkeys(members, str(term))
+    if clashing := [name for name in columns if name not in term_of and name in term_of.values()]:
+        raise ValueError(f"The group {listed(clashing)} has the name of a coefficient outside it.")
+    return [term_of.get(name, name) for name in columns]
+
+
+def read_columns(X: Any) -> tuple[Floats, list[str] | None]:
+    """A copy of X as floats, and its labels if it has them. A tensor is read as it is now."""
+    if hasattr(X, "owner"):
+        X = X.eval(mode="FAST_COMPILE")
+    if np.ndim(X) != 2 or len(X) < 2:
+        raise ValueError(f"X must be (rows, columns) with at least 2 rows, not {np.shape(X)}.")
+    table = pd.DataFrame(X)
+    values = np.empty(table.shape)
+    for place, (label, column) in enumerate(table.items()):
+        values[:, place] = as_numbers(column, f"The column {label!r} of X")
+        if (gaps := ~np.isfinite(values[:, place])).any():
+            rows = describe_rows(table.index, gaps)
+            raise ValueError(f"The column {label!r} of X is missing or infinite in {rows}.")
+    return values, [str(label) for label in X.columns] if isinstance(X, pd.DataFrame) else None
