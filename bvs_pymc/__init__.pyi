@@ -2,6 +2,7 @@ from .compound.ordinal_likelihood import Cutpoints as Cutpoints
 from .compound.ordinal_likelihood import OrdinalProbit as OrdinalProbit
 from .datasets import load_data as load_data
 from .impact.analysis import causal_impact as causal_impact
+from .impact.checks import Placebos as Placebos
 from .impact.checks import detectable_effect as detectable_effect
 from .impact.checks import placebo_controls as placebo_controls
 from .impact.checks import placebo_in_time as placebo_in_time

@@ -19,6 +19,8 @@ type Tick = Callable[[float], None]
 
 type Task[T] = Callable[[Tick], T]
 
+PREPARING = "Preparing (the first run compiles)"
+
 _POLL_SECONDS = 0.1
 _SECONDS_BEFORE_BAR = 0.5
 

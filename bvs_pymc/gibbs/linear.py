@@ -46,7 +46,7 @@ from bvs_pymc.outputs import Chains
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank
 from bvs_pymc.priors.slabs import BIC, EmpiricalBayes
 from bvs_pymc.regression import PERFECT, Regression
-from bvs_pymc.work import Run, Tick, run_task
+from bvs_pymc.work import PREPARING, Run, Tick, run_task
 
 FIXED_G, MIXED_G, SCALED, UNSCALED, BIC_SCORE, EMPIRICAL_G = range(6)
 _VARIANCE, _G = range(2)
@@ -114,9 +114,7 @@ class LinearSampler:
 
 def sample_linear(regression: Regression, pairs: Callable[[], Ints], run: Run) -> Chains:
     """Draw γ, β and σ. `pairs` finds the correlated terms that the scout tries together."""
-    sampler = run_task(
-        partial(prepare, regression, pairs), "Preparing (the first run compiles)", run
-    )
+    sampler = run_task(partial(prepare, regression, pairs), PREPARING, run)
     large = regression.X.shape[1] > 5000
     return run_chains(sampler, run, draws=500 if large else 1000, tune=100)
 

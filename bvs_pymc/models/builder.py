@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_choice, check_known
-from bvs_pymc.arrays import Flags, Floats
+from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.design.formula import Formula
 from bvs_pymc.design.matrix import Design, from_arrays
+from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.outputs import Chains, Enumeration, ModelList, Variables
 from bvs_pymc.priors.inclusion import Bernoulli
 from bvs_pymc.results.compare import compare
@@ -28,6 +29,7 @@ from bvs_pymc.work import Run
 
 if TYPE_CHECKING:
     from bvs_pymc.compound.sampling import Declaration
+    from bvs_pymc.gibbs.sweep import Jumps
 
 CHECK_SECONDS = 1.0
 """``method="auto"`` also enumerates, if that is estimated to take less than this."""
@@ -38,6 +40,7 @@ MOST_STORED_VALUES = 500_000_000
 
 _EXACT_DRAWS = 4000
 _LARGEST_GAP = 0.03
+_CORRELATED, _DUPLICATED = 0.5, 0.999
 _PACKAGE = (str(Path(__file__).parents[1]),)
 
 
@@ -222,8 +225,17 @@ class Builder(Printed, ABC):
 
     def _settings(self) -> dict[str, str]:
         """What a printed model or fit shows."""
-        always = {"always": ", ".join(self.design.always)} if self.design.always else {}
-        return {**{name: repr(prior) for name, prior in self.priors.items()}, **always}
+        settings = {name: repr(prior) for name, prior in self.priors.items()}
+        if self.design.always:
+            settings["always"] = ", ".join(self.design.always)
+        if not self._arguments["standardize"]:
+            settings["standardize"] = "False"
+        return settings
+
+    def _centred_columns(self) -> Floats:
+        """The working columns less their means, or any matrix with the same X'X."""
+        X = self.design.X
+        return X if self._arguments["standardize"] else X - X.mean(axis=0)
 
     # Shared machinery.
 
@@ -232,6 +244,20 @@ class Builder(Printed, ABC):
         return Layout(
             d.terms, d.columns, d.term_of_column, d.live, d.space, (*parameters,), **labels
         )
+
+    def _free_pairs(self, least: float = _CORRELATED) -> Ints:
+        """Free terms beside their most correlated partners, which a scout tries together."""
+        pairs = neighbours(self._centred_columns(), self.design.starts, least)
+        return pairs[~self.design.space.forced[pairs].any(axis=1)]
+
+    def _declaration_of(self, model: Any, jumps: "Jumps", swaps: bool = False) -> "Declaration":
+        """Ask for a swap step if there are near-duplicates or distant modes, or if told to."""
+        from bvs_pymc.compound.sampling import Declaration
+
+        live = np.flatnonzero(self.design.live)
+        sets = [*self._free_pairs(_DUPLICATED), *np.split(jumps.terms, jumps.starts[1:])[:-1]]
+        moves = {"gamma": [live[terms] for terms in sets]} if sets or swaps else {}
+        return Declaration(model, {"gamma": live[self.design.space.free]}, moves)
 
     @cached_property
     def _declaration(self) -> "Declaration":
@@ -278,7 +304,9 @@ class Builder(Printed, ABC):
                 for model in self.design.space.dispersed(count, rng)
             ]
 
-        return as_chains(*sample_compound(self._declaration, starts, run), run)
+        # pm.set_data may have put other rows in the model that the user holds.
+        declaration = self._declare() if self._declaration.has_other_data else self._declaration
+        return as_chains(*sample_compound(declaration, starts, run), run)
 
     def _gibbs_in_data_units(self, run: Run) -> Chains:
         chains, rng = self._gibbs(run), run.generators(run.chains + 1)[-1]

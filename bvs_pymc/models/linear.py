@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_choice, check_number, listed
-from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.design.basis import centre_columns
 from bvs_pymc.design.formula import Formula
 from bvs_pymc.design.matrix import Design, read_weights
-from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.design.table import as_numbers
 from bvs_pymc.exact import linear as exact
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
@@ -24,7 +23,7 @@ from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank, resolve_slab
 from bvs_pymc.regression import PERFECT, Level, Regression, compress
 from bvs_pymc.results.posterior import Layout, Scorer
-from bvs_pymc.work import Run, ignore_progress
+from bvs_pymc.work import PREPARING, Run, run_task
 
 if TYPE_CHECKING:
     from bvs_pymc.compound.sampling import Declaration
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 AUTO_COMPOUND_COLUMNS, AUTO_COMPOUND_CELLS = 25, 50_000
 """``method="auto"`` is compound up to this many columns, and this many rows times columns."""
 
-_CORRELATED, _DUPLICATED = 0.5, 0.999
 _LONGEST_PERFECT_FIT = 300
 
 
@@ -183,7 +181,7 @@ class Linear(Builder):
         if self.priors["noise"] is None:
             settings["noise"] = "p(σ²) ∝ 1/σ²"
         settings["intercept"] = "flat" if sd is None else f"N(0, ({sd:g} σ)²)"
-        return settings if self._arguments["standardize"] else {**settings, "standardize": "False"}
+        return settings
 
     def _observed(self) -> Mapping[str, tuple[str, Any]]:
         return {"y": ("row", as_numbers(self.design.response, "The response"))}
@@ -195,14 +193,13 @@ class Linear(Builder):
 
     def _declare(self) -> "Declaration":
         from bvs_pymc.compound.linear import declare_linear
-        from bvs_pymc.compound.sampling import Declaration
+        from bvs_pymc.gibbs.linear import prepare
 
-        regression, live = self._regression, np.flatnonzero(self.design.live)
+        regression = self._regression
         possible = regression.has_full_rank if self._has_impossible_models else None
         model = declare_linear(self.design, regression, self._level, self.priors["noise"], possible)
-        sets = [live[terms] for terms in self._sets_to_flip_together()]
-        swaps = {"gamma": sets} if sets or possible else {}
-        return Declaration(model, {"gamma": live[regression.space.free]}, swaps)
+        jumps = run_task(partial(prepare, regression, self._free_pairs), PREPARING, Run()).jumps
+        return self._declaration_of(model, jumps, swaps=self._has_impossible_models)
 
     @cached_property
     def _has_impossible_models(self) -> bool:
@@ -210,21 +207,11 @@ class Linear(Builder):
         everything = np.ones(len(regression.widths), dtype=bool)
         return needs_full_rank(regression.slab) and not regression.has_full_rank(everything)
 
-    def _sets_to_flip_together(self) -> list[Ints]:
-        """Near-duplicates, and the differences between distant modes."""
-        from bvs_pymc.gibbs.linear import prepare
-
-        jumps = prepare(
-            self._regression, partial(self._free_pairs, _CORRELATED), ignore_progress
-        ).jumps
-        return [*self._free_pairs(_DUPLICATED), *np.split(jumps.terms, jumps.starts[1:])[:-1]]
-
-    def _free_pairs(self, least: float) -> Ints:
-        pairs = neighbours(self._regression.X, self._regression.starts, least)
-        return pairs[~self.design.space.forced[pairs].any(axis=1)]
+    def _centred_columns(self) -> Floats:
+        return self._regression.X
 
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
-        from bvs_pymc.compound.priors import noise_start
+        from bvs_pymc.compound.linear_draws import noise_values
 
         regression = self._regression
         while self._has_impossible_models and not regression.has_full_rank(model):
@@ -232,12 +219,12 @@ class Linear(Builder):
         _, left = regression.forward_path(regression.rows // 4)
         sd = np.sqrt((left[-1] + regression.total / regression.rows) / regression.rows)
         gamma = self._layout.spread(model).astype(np.int64)
-        return {"gamma": gamma, **noise_start(self.priors["noise"], sd * rng.lognormal(0, 0.2))}
+        return {"gamma": gamma, **noise_values(self.priors["noise"], sd * rng.lognormal(0, 0.2))}
 
     def _gibbs(self, run: Run) -> Chains:
         from bvs_pymc.gibbs.linear import sample_linear
 
-        return sample_linear(self._regression, partial(self._free_pairs, _CORRELATED), run)
+        return sample_linear(self._regression, self._free_pairs, run)
 
     def _enumerate(self, run: Run) -> Enumeration:
         return exact.enumerate_linear(self._regression, run)

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_number, listed
-from bvs_pymc.arrays import Flags, Ints
+from bvs_pymc.arrays import Flags
 from bvs_pymc.design.formula import Formula
 from bvs_pymc.design.levels import read_scale
 from bvs_pymc.design.matrix import Design
-from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.design.ordinal import OrdinalRegression
 from bvs_pymc.exact import ordinal as exact
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
@@ -22,15 +21,13 @@ from bvs_pymc.priors.resolved import GaussianSlab, resolve_slab
 from bvs_pymc.priors.slabs import NormalSlab
 from bvs_pymc.results.ordinal import OrdinalFit
 from bvs_pymc.results.posterior import Layout
-from bvs_pymc.work import Run, ignore_progress
+from bvs_pymc.work import PREPARING, Run, run_task
 
 if TYPE_CHECKING:
     from bvs_pymc.compound.sampling import Declaration
 
 AUTO_COMPOUND_PARAMETERS, AUTO_COMPOUND_CELLS = 30, 50_000
 """``method="auto"`` is compound up to this many columns and cutpoints, and rows times as many."""
-
-_CORRELATED, _DUPLICATED = 0.5, 0.999
 
 
 class OrderedProbit(Builder):
@@ -126,7 +123,7 @@ class OrderedProbit(Builder):
         mean, sd = self._regression.cutpoint_mean, self._regression.cutpoint_sd
         settings = {"levels": str(self.scale), **super()._settings()}
         settings["cutpoints"] = f"N({mean:g}, {sd:g}²), in order"
-        return settings if self._arguments["standardize"] else {**settings, "standardize": "False"}
+        return settings
 
     def _observed(self) -> Mapping[str, tuple[str, Any]]:
         return {"y": ("row", self.scale.codes)}
@@ -138,21 +135,11 @@ class OrderedProbit(Builder):
 
     def _declare(self) -> "Declaration":
         from bvs_pymc.compound.ordinal import declare_ordinal
-        from bvs_pymc.compound.sampling import Declaration
         from bvs_pymc.gibbs.ordinal import prepare
 
         model = declare_ordinal(self.design, self._regression, self.scale.cuts)
-        pairs, live = partial(self._free_pairs, _CORRELATED), np.flatnonzero(self.design.live)
-        jumps = prepare(self._regression, pairs, ignore_progress).jumps
-        sets = [*self._free_pairs(_DUPLICATED), *np.split(jumps.terms, jumps.starts[1:])[:-1]]
-        swaps = {"gamma": [live[terms] for terms in sets]} if sets else {}
-        return Declaration(model, {"gamma": live[self.design.space.free]}, swaps)
-
-    def _free_pairs(self, least: float) -> Ints:
-        X = self.design.X
-        centred = X if self._arguments["standardize"] else X - X.mean(axis=0)
-        pairs = neighbours(centred, self.design.starts, least)
-        return pairs[~self.design.space.forced[pairs].any(axis=1)]
+        preparing = partial(prepare, self._regression, self._free_pairs)
+        return self._declaration_of(model, run_task(preparing, PREPARING, Run()).jumps)
 
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
         return {"cut_score": rng.uniform(-1, 1, self._regression.cuts)}
@@ -160,7 +147,7 @@ class OrderedProbit(Builder):
     def _gibbs(self, run: Run) -> Chains:
         from bvs_pymc.gibbs.ordinal import sample_ordinal
 
-        return sample_ordinal(self._regression, partial(self._free_pairs, _CORRELATED), run)
+        return sample_ordinal(self._regression, self._free_pairs, run)
 
     def _enumerate(self, run: Run) -> Enumeration:
         return exact.enumerate_ordinal(self._regression, run)

@@ -22,6 +22,11 @@ FEWEST_EFFECTIVE_DRAWS = 100
 
 _WIDEST_SPREAD = 0.3
 _MOST_DIAGNOSED = 100
+_OTHER_REMEDY = {
+    "compound": "use method='gibbs', which moves more freely",
+    "gibbs": "fit fewer candidates with method='exact'",
+    "own": "merge terms that stand in for each other into a group",
+}
 
 
 class ConvergenceWarning(UserWarning):
@@ -70,12 +75,10 @@ def alarms(posterior: Posterior, layout: Layout, method: str) -> list[str]:
     """The grave problems, which are found at no cost and so are looked for in every fit."""
     problems = []
     if (stuck := _stuck(posterior)).any():
-        advice = "Raise draws and tune, or fit fewer candidates with method='exact'."
-        if method == "compound":
-            advice = "Raise draws and tune, or use method='gibbs', which moves more freely."
         problems.append(
             f"The chains disagree on {_names(layout, stuck)}, so they are stuck in different "
-            f"models and the probabilities are unreliable. {advice}"
+            f"models and the probabilities are unreliable. Raise draws and tune, or "
+            f"{_OTHER_REMEDY[method]}."
         )
     if divergences := _divergences(posterior):
         problems.append(

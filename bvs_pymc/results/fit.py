@@ -170,7 +170,8 @@ class Fit(Printed):
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Whether the chains can be trusted, and what to do if not."""
-        return diagnose(self.posterior, self.layout, self.method)
+        own_model = self._model is None and self._saved_recipe is None
+        return diagnose(self.posterior, self.layout, "own" if own_model else self.method)
 
     def bayes_factors(self) -> pd.Series:
         """For each term, the posterior odds of inclusion over the prior odds."""

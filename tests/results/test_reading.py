@@ -136,7 +136,7 @@ def test_a_term_that_is_always_in_is_told_from_a_stuck_one():
     batches = draws["gamma"].reshape(4, 20, -1, 2).mean(axis=2)
     stats = {"diverging": np.arange(4000).reshape(4, -1) < 7}
     posterior = sampled_posterior(Chains(draws, batches, 0, stats), sound.layout)
-    stuck = bvs.Fit(posterior, sound.layout, replace(sound.record, method="compound"))
+    stuck = bvs.Fit(posterior, sound.layout, replace(sound.record, method="compound"), sound.model)
     assert stuck.diagnostics.terms.loc["x0", "status"] == "stuck"
     assert stuck.inclusion_error["x0"] == pytest.approx(0.25)
     assert "use method='gibbs'" in stuck.diagnostics.problems[0]
