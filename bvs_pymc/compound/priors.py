@@ -8,26 +8,19 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.compound.coordinates import SlabPrior
-from bvs_pymc.compound.linear_draws import noise_values
 from bvs_pymc.compound.variables import derived_variable, python_draw
-from bvs_pymc.outputs import Variables
 from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank
 
 
 def noise_sd(noise: Noise | None) -> Tensor:
-    """Declare σ on the working scale. `noise_start` gives initial values for it."""
+    """Declare σ on the working scale. `noise_values` gives initial values for it."""
     if isinstance(noise, HalfNormalNoise):
         return pm.HalfNormal("noise_sd", noise.scale)
     if isinstance(noise, InverseGammaNoise):
         return pt.sqrt(pm.InverseGamma("noise_variance", noise.df / 2, noise.sum_of_squares / 2))
     advice = "noise=, such as bvs.HalfNormalNoise(1.0)"
     return pt.exp(improper("log_noise_sd", pt.as_tensor(0.0), advice))
-
-
-def noise_start(noise: Noise | None, sd: float) -> Variables:
-    """The initial value that puts σ at `sd`."""
-    return noise_values(noise, sd)
 
 
 def improper(name: str, log_density: Tensor, advice: str) -> Tensor:
