@@ -1,13 +1,14 @@
 """The linear model as arrays: what its three routes are given."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.priors.resolved import DEPENDENT, ResolvedSlab
 from bvs_pymc.priors.space import ModelSpace
+from bvs_pymc.work import Run, Tick, ignore_progress, one_blas_thread, run_tasks
 
 PERFECT = 1e-22
 """A fit is perfect if it leaves less than this share of the response's sum of squares."""
@@ -115,15 +116,24 @@ class Level:
 
 def compress(X: Floats, y: Floats, centre: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """Centred, weighted X and y, with few rows but the same inner products."""
-    step = max(_BLOCK_CELLS // (X.shape[1] + 1), 4 * (X.shape[1] + 1))
-    factor = np.empty((0, X.shape[1] + 1))
-    for first in range(0, len(X), step):
+    step = max(_BLOCK_CELLS // (X.shape[1] + 1), 8 * (X.shape[1] + 1))
+
+    def shortened(rows: Floats) -> Floats:
+        return np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows
+
+    def block(first: int, tick: Tick) -> Floats:
         part = slice(first, first + step)
-        stack = np.empty((len(factor) + len(y[part]), X.shape[1] + 1), order="F")
-        block = stack[len(factor) :]
-        stack[: len(factor)], block[:, -1] = factor, y[part]
-        np.subtract(X[part], centre, out=block[:, :-1])
+        rows = np.empty((len(y[part]), X.shape[1] + 1), order="F")
+        np.subtract(X[part], centre, out=rows[:, :-1])
+        rows[:, -1] = y[part]
         if weights is not None:
-            block *= np.sqrt(weights[part])[:, None]
-        factor = np.linalg.qr(stack, mode="r") if len(stack) > stack.shape[1] else stack
+            rows *= np.sqrt(weights[part])[:, None]
+        return shortened(rows)
+
+    factor = block(0, ignore_progress)
+    if len(X) > step:
+        tasks = [partial(block, first) for first in range(step, len(X), step)]
+        with one_blas_thread():
+            for other in run_tasks(tasks, "Reading the rows", Run()):
+                factor = shortened(np.r_[factor, other])
     return np.asfortranarray(factor[:, :-1]), factor[:, -1].copy()

@@ -1,14 +1,16 @@
 """Running independent tasks on threads or an executor, with a progress bar and a prompt Ctrl-C."""
 
-import multiprocessing
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor
-from contextlib import ExitStack
+from concurrent.futures import CancelledError, Executor, Future, wait
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
-from multiprocessing.pool import ThreadPool
+from functools import cache, partial
+from queue import Empty, SimpleQueue
+from typing import Any
 
 import numpy as np
 
@@ -63,14 +65,33 @@ def ignore_progress(share: float) -> None:
     """The `Tick` of a task that nobody watches."""
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For tasks that call BLAS: its own threads would fight with ours for the cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def run_tasks[T](tasks: Sequence[Task[T]], label: str, run: Run) -> Iterator[T]:
     """Yield each task's result, in order. Tasks for an executor must be picklable."""
     with ExitStack() as stack:
         progress = Progress(label, len(tasks), run.progressbar, stack)
         if run.executor is None:
-            yield from _on_threads(tasks, run.workers, progress)
+            futures = _on_threads(tasks, run.workers, progress, stack)
         else:
-            yield from _on_executor(tasks, run.executor, progress)
+            futures = deque(run.executor.submit(task, ignore_progress) for task in tasks)
+        stack.callback(lambda: [future.cancel() for future in futures])
+        for index in range(len(tasks)):
+            progress.refresh()
+            while not wait([futures[0]], _POLL_SECONDS).done:
+                progress.refresh()
+            progress.done[index] = 1.0
+            yield futures.popleft().result()
 
 
 def run_task[T](task: Task[T], label: str, run: Run) -> T:
@@ -105,49 +126,32 @@ class Progress:
         if self._show is not None:
             self._show()
 
-    def wait_for[T](self, index: int, result: Callable[[float], T]) -> T:
-        """Wait for a task, whose `result` takes a timeout, and keep the bar moving."""
-        self.refresh()
-        while True:
-            try:
-                value = result(_POLL_SECONDS)
-            except (TimeoutError, multiprocessing.TimeoutError):
-                self.refresh()
-            else:
-                self.done[index] = 1.0
-                return value
 
+def _on_threads[T](
+    tasks: Sequence[Task[T]], workers: int, progress: Progress, stack: ExitStack
+) -> deque[Future[T]]:
+    """Unlike a ThreadPoolExecutor's, these threads do not hold up an exit while they compile."""
+    futures: deque[Future[T]] = deque(Future() for _ in tasks)
+    waiting, stopped = SimpleQueue[tuple[int, Future[T]]](), threading.Event()
+    stack.callback(stopped.set)
 
-def _on_threads[T](tasks: Sequence[Task[T]], workers: int, progress: Progress) -> Iterator[T]:
-    stopped = threading.Event()
+    def tick(index: int, share: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        progress.done[index] += share
 
-    def attempt(index: int) -> T:
-        def tick(share: float) -> None:
-            if stopped.is_set():
-                raise CancelledError
-            progress.done[index] += share
+    def work() -> None:
+        with suppress(Empty):
+            while not stopped.is_set():
+                index, future = waiting.get_nowait()
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(tasks[index](partial(tick, index)))
+                    except BaseException as error:
+                        future.set_exception(error)
 
-        tick(0.0)
-        return tasks[index](tick)
-
-    # This pool's threads are daemons: one that is busy compiling does not hold up an exit.
-    with ThreadPool(max(1, min(workers, len(tasks)))) as pool:
-        try:
-            results = pool.imap(attempt, range(len(tasks)))
-            for index in range(len(tasks)):
-                yield progress.wait_for(index, results.next)
-        finally:
-            stopped.set()
-
-
-def _on_executor[T](
-    tasks: Sequence[Task[T]], executor: Executor, progress: Progress
-) -> Iterator[T]:
-    futures = [executor.submit(task, ignore_progress) for task in tasks][::-1]
-    try:
-        for index in range(len(tasks)):
-            yield progress.wait_for(index, futures[-1].result)
-            futures.pop()
-    finally:
-        for future in futures:
-            future.cancel()
+    for entry in enumerate(futures):
+        waiting.put(entry)
+    for _ in range(min(workers, len(tasks))):
+        threading.Thread(target=work, daemon=True).start()
+    return futures

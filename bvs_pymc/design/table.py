@@ -115,7 +115,7 @@ def factor_levels(values: pd.Series) -> list[Any] | None:
         raise ValueError(f"Column {name!r} holds {kind} values. Make it numeric, or leave it out.")
     counts = values.astype(object).value_counts()
     numeric = pd.to_numeric(counts.index, errors="coerce").notna()
-    declare = f"If it is a factor, give it the category dtype or write C({name})."
+    declare = f"If it is a factor, write C({name}) in the formula."
     if not numeric.all() and counts[numeric].sum() > len(values) / 2:
         word = counts.index[~numeric][0]
         raise ValueError(
@@ -133,7 +133,7 @@ def factor_levels(values: pd.Series) -> list[Any] | None:
     if (alike := spellings.duplicated(keep=False) & (spellings.str.len() > 2)).any():
         raise ValueError(
             f"Column {name!r} has levels that look like one, spelled in several ways: "
-            f"{listed(levels[j] for j in np.flatnonzero(alike))}. If they differ, give it the "
-            "category dtype."
+            f"{listed(levels[j] for j in np.flatnonzero(alike))}. If they differ, write "
+            f"C({name}) in the formula."
         )
     return levels

@@ -207,9 +207,9 @@ class Builder(Printed, ABC):
         return {}
 
     def _exact_moments(self, result: Enumeration) -> dict[str, Floats]:
-        basis, scale = self.design.basis, self._response_scale
-        variance = np.diag(basis.to_data(basis.to_data(result.covariance).T))
-        beta = scale * np.array([basis.to_data(result.mean), np.sqrt(np.maximum(variance, 0))])
+        to_data = self._response_scale * self.design.basis.to_data(np.eye(len(result.mean)))
+        variance = (result.covariance @ to_data * to_data).sum(axis=0)
+        beta = np.array([result.mean @ to_data, np.sqrt(np.maximum(variance, 0))])
         inclusion = self._layout.spread(result.inclusion)[self.design.term_of_column]
         return {"beta": beta, "beta_if_included": moments_if_included(beta, inclusion)}
 

@@ -115,7 +115,7 @@ def diagnose(posterior: Posterior, layout: Layout, method: str) -> Diagnostics:
     findings = []
     if not problems:
         findings.append(
-            f"The {chains} chains agree. Inclusion is good to ±{worst:.2g} (one error)."
+            f"The {chains} chains agree. No inclusion has a Monte Carlo error above {max(worst, 1e-3):.3f}."
         )
     if (always := (terms["status"] == "always in").to_numpy()).any() and chains > 1:
         findings.append(

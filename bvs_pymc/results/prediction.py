@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from bvs_pymc.arrays import Floats
 from bvs_pymc.results.fit import Fit
 from bvs_pymc.results.intervals import interval
-from bvs_pymc.work import Run, Tick, run_tasks
+from bvs_pymc.work import Run, Tick, one_blas_thread, run_tasks
 
 _BLOCK_CELLS = 500_000
 _BLOCKS_PER_TASK = 16
@@ -47,6 +47,7 @@ def predict_linear(
             ends[:, rows] = interval(block @ effects, ci_prob)
 
     starts = range(0, len(centred), step * _BLOCKS_PER_TASK)
-    list(run_tasks([partial(fill, start) for start in starts], "Predicting", Run()))
+    with one_blas_thread():
+        list(run_tasks([partial(fill, start) for start in starts], "Predicting", Run()))
     mean = level + centred @ fit.coefficients["mean"].to_numpy()
     return pd.DataFrame({"mean": mean, "lower": ends[0], "upper": ends[1]})

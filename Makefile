@@ -1,0 +1,46 @@
+# Each target makes its own environment, so a fresh clone needs only Python 3.12+ and make.
+PYTHON ?= $(shell for name in python3 python3.13 python3.12; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
+	&& echo $$name && break; done)
+SOURCES := $(shell find bvs_pymc -name '*.py')
+
+.PHONY: demo test test-bounds lint docs notebooks benchmarks
+
+demo: .venv-demo/ready
+	.venv-demo/bin/bvs linear data/cystfibr.csv "pemax ~ ." \
+		--slab "GPrior(25)" --method compound --check --seed 1 --out demo
+
+test: .venv/ready
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+# Compiled code does not check its indices. This runs it again with the checks, in another cache.
+test-bounds: .venv/ready
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$(mktemp -d)" OPENBLAS_NUM_THREADS=1 \
+		.venv/bin/pytest --numprocesses 2 --dist loadfile -m kernels
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+docs: .venv/ready
+	.venv/bin/sphinx-build --fail-on-warning --quiet docs docs/_build
+
+notebooks: .venv/ready
+	PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter execute --inplace notebooks/*.ipynb
+
+benchmarks: .venv/ready
+	bash benchmarks/peers.sh
+	.venv/bin/python -m benchmarks
+
+.venv/installed: EXTRAS = [dev]
+.venv/installed .venv-demo/installed: pyproject.toml
+	@test -n "$(PYTHON)" || { echo "Python 3.12 or newer is needed: set PYTHON=..."; exit 1; }
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable ".$(EXTRAS)"
+	touch $@
+
+# numba notices a change only in a function's own file, so any change clears its whole cache.
+%/ready: %/installed $(SOURCES)
+	find bvs_pymc -name '*.nb[ic]' -delete
+	touch $@
