@@ -1,8 +1,9 @@
 """``bvs impact``."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from cyclopts import Parameter
@@ -35,6 +36,16 @@ SLABS = ("AdaptiveGPrior", "ShrunkGPrior", "GPrior", "NormalSlab")
 type Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
+@dataclass(frozen=True, kw_only=True)
+class ImpactFitOptions(FitOptions):
+    """What ``fit`` takes, with the default route of ``causal_impact``."""
+
+    method: Literal["auto", "exact", "gibbs", "compound"] = "gibbs"
+
+
+_FITTING = ImpactFitOptions()
+
+
 def impact(
     file: Path,
     /,
@@ -54,7 +65,7 @@ def impact(
     noise: Annotated[str | None, Parameter(group="Model")] = None,
     calibrate: Annotated[bool, Parameter(group="Model")] = True,
     model: ModelOptions = ModelOptions(),
-    fitting: FitOptions = FitOptions(method="gibbs"),
+    fitting: ImpactFitOptions = _FITTING,
     output: OutputOptions = OutputOptions(),
     save: Annotated[Path | None, Parameter(group="Output")] = None,
     reading: FileOptions = FileOptions(),

@@ -13,7 +13,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.compiled import kernel
 from bvs_pymc.kernels import kalman, kalman_lanes, kalman_smoother
-from bvs_pymc.kernels.kalman import assemble
+from bvs_pymc.kernels.kalman import assemble, colour, find_gains, make_gains, set_parameters
 from bvs_pymc.kernels.kalman_smoother import gradient, log_densities
 
 
@@ -36,6 +36,15 @@ def _slopes(values: Floats, residuals: Floats, steps: Ints, least: Floats, *arra
     system = assemble(arrays, len(series), least.item())
     by_value, by_time = gradient(system, present, values.copy(), series)
     return by_value, by_time[steps]
+
+
+def _coloured(values: Floats, white: Floats, steps: Ints, least: Floats, *arrays: Any) -> Any:
+    present, series = _on_grid(white, steps)
+    system = assemble(arrays, len(series), least.item())
+    gains = make_gains(system)
+    set_parameters(system, values.copy())
+    find_gains(system, present, gains)
+    return colour(system, gains, series)[steps]
 
 
 class _FilterOp(Op):
@@ -69,6 +78,12 @@ class OneStepDensities(_FilterOp):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         slopes = [cotangents[0][0] * slope for slope in _Gradient()(*inputs)]
         return [*slopes, *(DisconnectedType()() for _ in inputs[2:])]
+
+
+class Coloured(_FilterOp):
+    """A draw of the state plus noise, from standard normal draws in place of the residuals."""
+
+    function, shaped_like = _coloured, (1,)
 
 
 class _Gradient(_FilterOp):

@@ -13,11 +13,10 @@ from pytensor.tensor import TensorVariable as Tensor
 from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.compound.coordinates import Approximation, SlabPrior, slab_coefficients
 from bvs_pymc.compound.indicators import column_mask, indicators
-from bvs_pymc.compound.kalman import OneStepDensities
+from bvs_pymc.compound.kalman import Coloured, OneStepDensities
 from bvs_pymc.compound.labels import data_coefficients, design_coords, frozen
 from bvs_pymc.compound.series_draws import approximation
 from bvs_pymc.kernels import kalman
-from bvs_pymc.kernels.kalman_smoother import simulate
 from bvs_pymc.priors.resolved import needs_full_rank
 from bvs_pymc.state.priors import (
     BetaCorrelation,
@@ -26,7 +25,6 @@ from bvs_pymc.state.priors import (
     LogNormalSd,
     Parameter,
 )
-from bvs_pymc.state.regression import SeriesRegression
 from bvs_pymc.state.series import Series
 
 
@@ -58,6 +56,7 @@ def declare_series(
     coordinates is frozen.
     """
     design, regression, slab = series.design, series.regression, series.regression.slab
+    arrays = kalman.structure(regression.state)
     with pm.Model(coords=design_coords(design)) as model:
         gamma = indicators("gamma", design.space, design.live, possible=possible)
         values = [_declare(parameter) for parameter in regression.parameters]
@@ -83,8 +82,8 @@ def declare_series(
             scale,
             frozen("least_noise", np.array(regression.least_noise)),
             *values[:-1],
-            logp=partial(_log_densities, kalman.structure(regression.state)),
-            random=partial(_draw, regression),
+            logp=partial(_log_densities, arrays),
+            dist=partial(_draw, arrays),
             observed=pm.Data("response", series.response, dims="row"),
             shape=X.shape[0],
             dims="row",
@@ -110,24 +109,13 @@ def _declare(parameter: Parameter) -> Tensor:
 def _log_densities(
     arrays: tuple[np.ndarray, ...], y: Tensor, mean: Tensor, steps: Tensor, *scalars: Tensor
 ) -> Tensor:
-    # PyMC has given each scalar a dimension, to broadcast against the rows.
-    scale, least_noise, *values = (pt.squeeze(scalar) for scalar in scalars)
+    scale, least_noise, *values = map(pt.squeeze, scalars)
     inputs = pt.stack(values), (y - mean) / scale, steps.astype("int64"), least_noise
     return OneStepDensities()(*inputs, *arrays) - pt.log(scale)
 
 
-def _draw(
-    regression: SeriesRegression,
-    mean: Floats,
-    steps: Floats,
-    *scalars: Floats,
-    rng: np.random.Generator,
-    size: Any = None,
-) -> Floats:
-    """A whole new series, with a state of its own from the prior."""
-    scale, least_noise, *values = (float(np.ravel(scalar)[0]) for scalar in scalars)
-    times = int(steps.max()) + 1
-    system = kalman.make_system(regression.state, times, least_noise)
-    kalman.set_parameters(system, np.array(values))
-    series = simulate(system, rng, np.zeros((len(regression.state.blocks), times)))
-    return mean + scale * series[steps.astype(int)]
+def _draw(arrays: tuple[np.ndarray, ...], mean: Tensor, steps: Tensor, *rest: Tensor) -> Tensor:
+    """A whole new series, with a state of its own from the prior. The last argument is a size."""
+    scale, least_noise, *values = map(pt.squeeze, rest[:-1])
+    inputs = pt.stack(values), pm.Normal.dist(size=rest[-1]), steps.astype("int64"), least_noise
+    return mean + scale * Coloured()(*inputs, *arrays)

@@ -136,10 +136,6 @@ class SeriesSampler:
 
     def start(self, rng: np.random.Generator) -> tuple[Walker, State]:
         point = scalars.dispersed_point(self.problem.priors, rng)
-        return self.start_at(point, self.regression.space.dispersed(1, rng)[0])
-
-    def start_at(self, point: Floats, model: Flags) -> tuple[Walker, State]:
-        """A chain at given coordinates and in a given model."""
         regression, slab = self.regression, self.regression.slab
         stacked = np.vstack([regression.X, np.sqrt(slab.gram_weight) * self.prior_rows])
         walker = make_walker(
@@ -160,7 +156,7 @@ class SeriesSampler:
             make_gains(system),
             np.empty_like(self.problem.data),
         )
-        _begin(self.problem, walker, state, model)
+        _begin(self.problem, walker, state, regression.space.dispersed(1, rng)[0])
         return walker, state
 
     def advance(
@@ -192,9 +188,7 @@ def sample_series(regression: SeriesRegression, run: Run) -> Chains:
             mixture=mixture, leaps=(size + 1) // 2 if size > 3 else 1
         )
         sampler = replace(sampler, problem=problem)
-    if len(regression.space.free) > 1:
-        task = partial(_find_jumps, sampler, points[-1].copy(), pilot["gamma"][-1, -1] > 0)
-        sampler = replace(sampler, jumps=run_task(task, "Looking for modes", run))
+    sampler = replace(sampler, jumps=find_jumps(regression, run))
     chains = run_chains(sampler, run, draws=1000, tune=100)
     return replace(chains, variables=sampler.named(chains.variables))
 
@@ -209,11 +203,21 @@ def rough_draws(regression: SeriesRegression, draws: int, rng: np.random.Generat
     return sampler.named({name: values[None, :-1] for name, values in variables.items()})
 
 
-def _find_jumps(sampler: SeriesSampler, point: Floats, model: Flags, tick: Tick) -> Jumps:
-    walker, state = sampler.start_at(point, model)
-    pairs = neighbours(walker.posterior.gram.columns.T, sampler.regression.starts, least=0.5)
+def find_jumps(regression: SeriesRegression, run: Run) -> Jumps:
+    """The jumps between distant modes, at a likely θ. They do not depend on the seed."""
+    if len(regression.space.free) < 2:
+        return NO_JUMPS
+    return run_task(partial(_scout, regression), "Looking for modes", run)
+
+
+def _scout(regression: SeriesRegression, tick: Tick) -> Jumps:
+    sampler, rng = SeriesSampler.plain(regression), np.random.default_rng(0)
+    walker, state = sampler.start(rng)
+    sampler.advance(walker, state, empty_trace(sampler, walker, 1), range(-_SHORT_TUNE, 0), rng)
+    # Two controls with one trend are alike only if they still are once it is filtered out.
+    pairs = neighbours(walker.posterior.gram.columns.T, regression.starts, least=0.5)
     weight = 0.5 / state.values[sampler.problem.scale_position] ** 2
-    return scout(walker, Evidence(KNOWN_VARIANCE, weight), pairs, np.random.default_rng(0))
+    return scout(walker, Evidence(KNOWN_VARIANCE, weight), pairs, rng)
 
 
 @kernel

@@ -391,3 +391,19 @@ def filter_series(system: System, gains: Gains, series: Floats) -> tuple[Floats,
             states[time, i] = mean[i] + gains.gain[time, i] * error
         advance(system, time, states[time], mean)
     return errors, states
+
+
+@kernel
+def colour(system: System, gains: Gains, white: Floats) -> Floats:
+    """L white: the series whose standardised one-step errors are these. It undoes `whiten`."""
+    series, mean = np.zeros(len(white)), np.zeros(len(system.variance))
+    filtered = np.empty(len(mean))
+    for time in range(len(white)):
+        error = white[time] / gains.inverse_sd[time] if gains.inverse_sd[time] else 0.0
+        series[time] = error
+        for state in system.observed:
+            series[time] += mean[state]
+        for i in range(len(mean)):
+            filtered[i] = mean[i] + gains.gain[time, i] * error
+        advance(system, time, filtered, mean)
+    return series

@@ -11,7 +11,6 @@ import pandas as pd
 from bvs_pymc.arguments import check_choice, listed
 from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.design.formula import Formula
-from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
 from bvs_pymc.outputs import Chains, Enumeration, Variables
 from bvs_pymc.priors.inclusion import Inclusion
@@ -31,7 +30,7 @@ AUTO_COMPOUND_COLUMNS, AUTO_COMPOUND_ROWS = 10, 1000
 """``method="auto"`` is compound for a local level up to this many columns and rows."""
 
 _COMPOUND_DRAWS = 1000
-_CORRELATED = 0.9
+_TARGET_ACCEPT = 0.9
 _TYPICAL_DRAWS, _THINNING = 20, 10
 
 
@@ -112,8 +111,6 @@ class BSTS(Builder):
         state = dict(zip(names, map(repr, regression.state.components), strict=True))
         if gaps := int((~regression.present).sum()):
             settings["gaps"] = f"{gaps:,} of {len(regression.y):,} times have no response"
-        if not self._arguments["standardize"]:
-            settings["standardize"] = "False"
         return {**state, **settings}
 
     def _observed(self) -> Mapping[str, tuple[str, Any]]:
@@ -138,18 +135,15 @@ class BSTS(Builder):
         return not needs_full_rank(regression.slab) or has_full_rank(columns)
 
     def _declare(self) -> "Declaration":
-        from bvs_pymc.compound.sampling import Declaration
         from bvs_pymc.compound.series import declare_series
+        from bvs_pymc.gibbs.series import find_jumps
 
-        space, live = self.design.space, np.flatnonzero(self.design.live)
-        all_possible = self._is_possible(np.ones(len(live), dtype=bool))
+        all_possible = self._is_possible(np.ones(self.design.live.sum(), dtype=bool))
         possible = None if all_possible else self._is_possible
         model = declare_series(self.series, self._typical_values, possible)
-        # Controls that share a trend or a season stand in for each other, so swaps are the rule.
-        pairs = neighbours(self.design.X, self.design.starts, _CORRELATED)
-        sets = list(live[pairs[~space.forced[pairs].any(axis=1)]])
-        swaps = {"gamma": sets} if sets or possible else {}
-        return Declaration(model, {"gamma": live[space.free]}, swaps, {"target_accept": 0.9})
+        jumps = find_jumps(self._regression, Run())
+        declaration = self._declaration_of(model, jumps, swaps=not all_possible)
+        return replace(declaration, nuts={"target_accept": _TARGET_ACCEPT})
 
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
         from bvs_pymc.compound.series_draws import raw_values

@@ -71,11 +71,15 @@ class States:
     def _predict(
         self, rows: Rows, noise: bool, part: slice, times: int, rng: np.random.Generator, tick: Tick
     ) -> Floats:
-        state = self._draw(part, times, rng, tick).sum(1)[:, rows.steps]
+        state = self._draw(part, times, rng, tick).sum(1)
         if noise:
             sd = np.sqrt(self.values[part, :1] ** 2 + self.series.regression.least_noise)
             state += sd * rng.standard_normal(state.shape)
-        return self.series.shift + self.series.scale * state + self.beta[part] @ rows.X.T
+        return (
+            self.series.shift
+            + self.series.scale * state[:, rows.steps]
+            + self.beta[part] @ rows.X.T
+        )
 
     def _in_chunks(self, work: Callable[..., Floats], times: int, run: Run) -> Floats:
         if len(self.values) * times > MOST_VALUES:
