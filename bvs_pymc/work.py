@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, wait
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from bvs_pymc.arguments import check_count
+from bvs_pymc.progress import POLL_SECONDS, Progress
 
 type Tick = Callable[[float], None]
 """A task reports the share of itself that it has just finished. After Ctrl-C, that raises."""
@@ -22,9 +22,6 @@ type Tick = Callable[[float], None]
 type Task[T] = Callable[[Tick], T]
 
 PREPARING = "Preparing (the first run compiles)"
-
-_POLL_SECONDS = 0.1
-_SECONDS_BEFORE_BAR = 0.5
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ def run_tasks[T](tasks: Sequence[Task[T]], label: str, run: Run) -> Iterator[T]:
         stack.callback(lambda: [future.cancel() for future in futures])
         for index in range(len(tasks)):
             progress.refresh()
-            while not wait([futures[0]], _POLL_SECONDS).done:
+            while not wait([futures[0]], POLL_SECONDS).done:
                 progress.refresh()
             progress.done[index] = 1.0
             yield futures.popleft().result()
@@ -98,33 +95,6 @@ def run_task[T](task: Task[T], label: str, run: Run) -> T:
     """Run one task off the main thread, which compiled code would keep from seeing Ctrl-C."""
     [result] = run_tasks([task], label, Run(progressbar=run.progressbar))
     return result
-
-
-class Progress:
-    """The share done of each task. The bar appears only if the work lasts."""
-
-    def __init__(self, label: str, count: int, wanted: bool, stack: ExitStack) -> None:
-        self.done = [0.0] * count
-        self._label, self._stack = label, stack
-        self._due = time.monotonic() + _SECONDS_BEFORE_BAR if wanted else np.inf
-        self._show: Callable[[], None] | None = None
-
-    def refresh(self) -> None:
-        """Show what `done` now holds."""
-        if self._show is None and time.monotonic() > self._due:
-            from rich.console import Console
-            from rich.progress import Progress as Bar
-
-            bar = Bar(
-                console=Console(stderr=True),
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            line = self._stack.enter_context(bar).add_task(self._label, total=len(self.done))
-            self._show = lambda: bar.update(line, completed=sum(self.done))
-        if self._show is not None:
-            self._show()
 
 
 def _on_threads[T](

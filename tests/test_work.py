@@ -10,21 +10,21 @@ import pytest
 from support import fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc import work
+from bvs_pymc import progress
 
 
 @pytest.mark.parametrize(("method", "options"), [("exact", {}), ("gibbs", {"tune": 10**9})])
 def test_ctrl_c_stops_the_work_and_returns_nothing(monkeypatch, method, options):
     """Left alone, either fit would run for minutes."""
-    model, refresh = bvs.Linear("y ~ .", simulated(60, 36)), work.Progress.refresh
+    model, refresh = bvs.Linear("y ~ .", simulated(60, 36)), progress.Progress.refresh
 
-    def interrupt_once_under_way(progress):
-        if len(progress.done) > 1 and any(progress.done):
+    def interrupt_once_under_way(bar):
+        if len(bar.done) > 1 and any(bar.done):
             os.kill(os.getpid(), signal.SIGINT)
-        refresh(progress)
+        refresh(bar)
 
     before = set(threading.enumerate())
-    monkeypatch.setattr(work.Progress, "refresh", interrupt_once_under_way)
+    monkeypatch.setattr(progress.Progress, "refresh", interrupt_once_under_way)
     with pytest.raises(KeyboardInterrupt):
         fit(model, method, **options)
     for thread in set(threading.enumerate()) - before:
@@ -36,7 +36,7 @@ def test_ctrl_c_stops_the_work_and_returns_nothing(monkeypatch, method, options)
 def test_the_bar_goes_to_standard_error_if_wanted(monkeypatch, capsys, wanted):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(work, "_SECONDS_BEFORE_BAR", -1)
+    monkeypatch.setattr(progress, "_SECONDS_BEFORE_BAR", -1)
     fit(bvs.Linear("y ~ .", simulated(30, 4)), "gibbs", progressbar=wanted)
     out, err = capsys.readouterr()
     assert (out, "Sampling" in err) == ("", wanted)

@@ -30,8 +30,11 @@ class Inclusion:
             check_count("max_size", self.max_size, least=1)
 
     def __repr__(self) -> str:
+        def short(value: object) -> str:
+            return f"{value:g}" if isinstance(value, float) else repr(value)
+
         shown = [
-            f"{field.name}={getattr(self, field.name)!r}"
+            f"{field.name}={short(getattr(self, field.name))}"
             for field in sorted(fields(self), key=lambda field: field.kw_only is True)
             if not field.kw_only or getattr(self, field.name) != field.default
         ]

@@ -114,14 +114,13 @@ def diagnose(posterior: Posterior, layout: Layout, method: str) -> Diagnostics:
         problems.append("One chain cannot show that it is stuck. Run at least two.")
     findings = []
     if not problems:
-        findings.append(
-            f"The {chains} chains agree. No inclusion has a Monte Carlo error above {max(worst, 1e-3):.3f}."
-        )
-    if (always := (terms["status"] == "always in").to_numpy()).any() and chains > 1:
-        findings.append(
-            f"Every chain, from its own start, kept {_names(layout, always)} in throughout: that "
-            "is strong evidence, and no sign of a stuck chain."
-        )
+        bound = np.ceil(max(worst, 1e-3) * 1000) / 1000
+        findings.append(f"The {chains} chains agree. Inclusion is good to about ±{bound:.3f}.")
+        if (always := (terms["status"] == "always in").to_numpy()).any():
+            findings.append(
+                f"Every chain, from its own start, kept {_names(layout, always)} in throughout: "
+                "that is strong evidence, and no sign of a stuck chain."
+            )
     return Diagnostics(tuple(problems), tuple(findings), terms, parameters, _divergences(posterior))
 
 
