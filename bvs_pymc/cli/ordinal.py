@@ -102,7 +102,7 @@ def _add_levels(report: Report, fit: OrdinalFit, ci_prob: float) -> None:
         "Average marginal effects",
         effects,
         f"The change in each level's probability, for the {len(likeliest)} likeliest predictors.",
-        pd.DataFrame(means, changes, fit.levels.map(str)),
+        pd.DataFrame(means, pd.Index(changes, name="effect"), fit.levels.map(str)),
     )
     report.plots["marginal_effects"] = Plot(
         "The change in each level's probability, averaged over the rows and the models.",

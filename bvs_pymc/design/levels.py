@@ -11,7 +11,7 @@ import pandas as pd
 
 from bvs_pymc.arguments import listed
 from bvs_pymc.arrays import Ints
-from bvs_pymc.design.table import describe_rows
+from bvs_pymc.design.table import describe_rows, holds_numbers
 
 type Label = bool | int | float | str
 
@@ -57,6 +57,8 @@ def read_scale(response: pd.Series, levels: Collection[Any] | None, drop_others:
     what = f"The response {response.name!r}"
     which, answers = pd.factorize(response)
     labels = _own_levels(response, answers, what) if levels is None else _declared(levels)
+    if holds_numbers(response.dtype):  # the command line gives levels as text
+        labels = [_label(_key(label)) if isinstance(label, str) else label for label in labels]
     if len(labels) > MOST_LEVELS:
         raise ValueError(f"{what} has {len(labels):,} levels. The limit is {MOST_LEVELS}.")
     places = {_key(label): place for place, label in enumerate(labels)}

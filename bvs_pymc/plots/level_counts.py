@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from bvs_pymc.results.ordinal import OrdinalFit, check_ordinal
@@ -46,7 +47,10 @@ def plot_level_counts(fit: OrdinalFit, *, by: str | None = None, ci_prob: float 
         [dots] = panel.plot(places, part["mean"], "o", color=frame.ORANGE, markersize=4)
         panel.set_xticks(ticks, names, **slant)
         if by is not None:
-            title = f"{frame.label(by, 16)}: {frame.label(part.index[0][0], 18)}"
+            value = part.index[0][0]
+            if isinstance(value, pd.Interval) and value.closed == "both":
+                value = f"{value.left:.4g} to {value.right:.4g}"
+            title = f"{frame.label(by, 16)}: {frame.label(value, 22)}"
             panel.set_title(title, fontsize="medium")
     for panel in panels[groups:]:
         panel.remove()

@@ -14,7 +14,8 @@ from bvs_pymc.results import probabilities
 from bvs_pymc.results.fit import Fit
 from bvs_pymc.results.intervals import interval
 
-_CURVE_POINTS = 21
+_CURVE_POINTS, _CURVE_DRAWS = 21, 2000
+_MOST_GROUPS = 6
 _SUMMARY = ["mean", "sd", "lower", "upper"]
 
 
@@ -115,7 +116,8 @@ class OrdinalFit(Fit):
         """Each level's probability if every row had each of some values of a predictor.
 
         The `values` are by default a factor's own, or a grid over a number's range. The rows
-        `over` are by default the fitted ones, and keep their other values.
+        `over` are by default the fitted ones, and keep their other values. At most 2,000 draws
+        are used.
         """
         design, rows = self.model.design, self._rows(over)
         check_known("predictor", [predictor], design.encoder.predictors, "predictor")
@@ -124,7 +126,9 @@ class OrdinalFit(Fit):
             few = len(seen) <= _CURVE_POINTS
             values = seen if few else np.linspace(seen[0], seen[-1], _CURVE_POINTS)
         settings = (contrasts.with_value(design, rows, predictor, value) for value in values)
-        parts = [_summarise(probabilities.average(self._draws, X), ci_prob) for X in settings]
+        count = self._draws.cutpoints.shape[1]
+        draws = self._draws.subset(np.arange(0, count, -(-count // _CURVE_DRAWS)))
+        parts = [_summarise(probabilities.average(draws, X), ci_prob) for X in settings]
         index = pd.MultiIndex.from_product([pd.Index(values, name=predictor), self.levels])
         return pd.DataFrame(np.reshape(parts, (-1, 4)), index, _SUMMARY)
 
@@ -147,8 +151,8 @@ class OrdinalFit(Fit):
             return check(slice(None))
         check_known("by", [by], design.encoder.predictors, "predictor")
         groups = design.rows[by].reset_index(drop=True)
-        if contrasts.categories(design, by) is None and groups.nunique() > 6:
-            groups = pd.qcut(groups.astype(float), 4, duplicates="drop")
+        if contrasts.categories(design, by) is None and groups.nunique() > _MOST_GROUPS:
+            groups = _quartile_ranges(groups.astype(float))
         members = groups.groupby(groups).groups
         return pd.concat({group: check(rows) for group, rows in members.items()}, names=[by])
 
@@ -173,6 +177,13 @@ class OrdinalFit(Fit):
         used = np.flatnonzero(beta.any(axis=0))
         centre = self.model.design.basis.centre[used]
         return probabilities.Draws(used, centre, beta.T[used], np.ascontiguousarray(cutpoints.T))
+
+
+def _quartile_ranges(values: pd.Series) -> pd.Series:
+    """Each value's quartile, as the closed interval from its least value to its greatest."""
+    quartile = values.groupby(np.searchsorted(values.quantile([0.25, 0.5, 0.75]), values))
+    ends = quartile.transform("min"), quartile.transform("max")
+    return pd.Series(pd.arrays.IntervalArray.from_arrays(*ends, closed="both"))
 
 
 def _summarise(draws: Floats, ci_prob: float) -> Floats:
