@@ -196,11 +196,8 @@ def sample_series(regression: SeriesRegression, run: Run) -> Chains:
 def rough_draws(regression: SeriesRegression, draws: int, rng: np.random.Generator) -> Variables:
     """One short chain with no pilots, for where a rough idea of the posterior is enough."""
     sampler = SeriesSampler.plain(regression)
-    walker, state = sampler.start(rng)
-    trace = empty_trace(sampler, walker, draws)
-    sampler.advance(walker, state, trace, range(-_SHORT_TUNE, draws), rng)
-    variables: Variables = {"gamma": trace.gamma, "beta": trace.beta, "point": trace.others}
-    return sampler.named({name: values[None, :-1] for name, values in variables.items()})
+    run = Run(chains=1, random_seed=rng, progressbar=False)
+    return sampler.named(run_chains(sampler, run, draws, _SHORT_TUNE).variables)
 
 
 def find_jumps(regression: SeriesRegression, run: Run) -> Jumps:

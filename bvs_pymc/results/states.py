@@ -51,10 +51,9 @@ class States:
 
     def errors(self) -> tuple[Floats, Floats]:
         """The one-step errors and their variances, both (draw, fitted row)."""
-        series, times = self.series, len(self.series.regression.y)
-        errors, inverse_sd = one_step_errors(*self._inputs(slice(None), times))
-        steps, scale = series.steps, series.scale
-        return scale * errors[:, steps], (scale / inverse_sd[:, steps]) ** 2
+        series = self.series
+        both = self._in_chunks(self._filter, len(series.regression.y), Run())[..., series.steps]
+        return series.scale * both[:, 0], (series.scale / both[:, 1]) ** 2
 
     def _inputs(self, part: slice, times: int) -> tuple[System, np.ndarray, Floats, Floats]:
         """What the kernels take, for some of the draws."""
@@ -64,6 +63,9 @@ class States:
         present = np.pad(regression.present, (0, times - len(regression.y)))
         system = make_system(regression.state, times, regression.least_noise)
         return system, present, self.values[part], residuals
+
+    def _filter(self, part: slice, times: int, rng: np.random.Generator, tick: Tick) -> Floats:
+        return np.stack(one_step_errors(*self._inputs(part, times)), axis=1)
 
     def _draw(self, part: slice, times: int, rng: np.random.Generator, tick: Tick) -> Floats:
         return draw_components(*self._inputs(part, times), rng)

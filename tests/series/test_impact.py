@@ -42,6 +42,26 @@ def test_seatbelts_tells_the_story_that_r_does():
     assert "fall is statistically significant" in impact.report() and impact.diagnostics.ok
 
 
+def test_seatbelts_under_rs_priors_gives_rs_numbers():
+    impact = bvs.causal_impact(
+        bvs.load_data("seatbelts"),
+        "front",
+        pre=(0, 168),
+        post=(169, 191),
+        state=[
+            bvs.LocalLevel(bvs.InverseGammaSd(0.01, df=32), initial_sd=1),
+            bvs.Seasonal(12, sd=bvs.InverseGammaSd(0.01, df=0.01)),
+        ],
+        slab=bvs.ShrunkGPrior(0.01, 0.5),
+        inclusion=bvs.ExpectedSize(3),
+        noise=bvs.InverseGammaNoise(0.8, 50),
+        **{**QUICK, "draws": 1000},
+    )
+    found = average(impact)[["predicted", "predicted_lower", "predicted_upper"]]
+    # The sd is 19, so the ends of R's interval, from 900 draws, have an error of about 2.
+    np.testing.assert_allclose(found, [778.2, 741.7, 815.3], atol=6)
+
+
 @pytest.mark.parametrize("method", ["gibbs", "exact"])
 def test_a_known_effect(data, method):
     impact = analyse(data, method=method, draws=1000)
