@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from bvs_pymc.results.ordinal import OrdinalFit, check_ordinal
 
 from . import frame
-from .levels import response_label
+from .levels import grid_of, response_label
 
-_ACROSS = 3
 _MOST_TICKS = 12
 
 
@@ -32,15 +31,13 @@ def plot_level_counts(fit: OrdinalFit, *, by: str | None = None, ci_prob: float 
     """
     check_ordinal(fit)
     table, count = fit.level_counts(ci_prob, by=by), len(fit.levels)
-    groups = len(table) // count
-    across = 2 if groups == 4 else min(groups, _ACROSS)
-    down, places = math.ceil(groups / across), np.arange(count)
-    figure, panels = frame.new_figure(down, across, height=1.6 + 2.0 * down)
+    figure, panels, across = grid_of(len(table) // count, margin=1.6)
+    places = np.arange(count)
     ticks = places[:: math.ceil(count / _MOST_TICKS)]
     names = [frame.label(level, 20) for level in fit.levels[ticks]]
     crowded = len(names) * (max(map(len, names)) + 1) * across > 70
     slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    for group, panel in enumerate(panels[:groups]):
+    for group, panel in enumerate(panels):
         part = table.iloc[group * count : (group + 1) * count]
         bars = panel.bar(places, part["observed"], color=frame.BLUE, alpha=0.35)
         panel.vlines(places, part["lower"], part["upper"], color=frame.ORANGE)
@@ -49,11 +46,11 @@ def plot_level_counts(fit: OrdinalFit, *, by: str | None = None, ci_prob: float 
         if by is not None:
             value = part.index[0][0]
             if isinstance(value, pd.Interval) and value.closed == "both":
-                value = f"{value.left:.4g} to {value.right:.4g}"
+                value = " to ".join(
+                    dict.fromkeys(f"{end:.4g}" for end in (value.left, value.right))
+                )
             title = f"{frame.label(by, 16)}: {frame.label(value, 22)}"
             panel.set_title(title, fontsize="medium")
-    for panel in panels[groups:]:
-        panel.remove()
     figure.suptitle(f"Levels of {response_label(fit)}, observed and replicated")
     figure.supylabel("Rows", fontsize="medium")
     replicated = f"replicated, with {100 * ci_prob:g}% interval"

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bvs_pymc.design.contrasts import categories
@@ -56,6 +57,16 @@ def plot_levels(
     panel.grid(axis="y", color=frame.PALE)
     frame.legend_below(figure, entries, legend_columns(entries))
     return figure
+
+
+def grid_of(count: int, margin: float) -> tuple[Figure, list[Axes], int]:
+    """A figure with this many panels and `margin` inches more, and the number of panels across."""
+    across = 2 if count == 4 else min(count, 3)
+    down = -(-count // across)
+    figure, panels = frame.new_figure(down, across, height=margin + 2.0 * down)
+    for panel in panels[count:]:
+        panel.remove()
+    return figure, panels[:count], across
 
 
 def level_colours(count: int) -> Any:

@@ -1,6 +1,5 @@
 """An ordered probit's average marginal effects, by predictor and level."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,9 +9,7 @@ from bvs_pymc.arguments import check_count
 from bvs_pymc.results.ordinal import OrdinalFit, check_ordinal
 
 from . import frame
-from .levels import legend_columns, level_colours, response_label
-
-_ACROSS = 3
+from .levels import grid_of, legend_columns, level_colours, response_label
 
 
 def plot_marginal_effects(
@@ -43,10 +40,9 @@ def plot_marginal_effects(
     levels = len(fit.levels)
     if not (changes := len(table) // levels):
         raise ValueError("There is no effect to plot.")
-    across = min(changes, _ACROSS)
-    down, colours = math.ceil(changes / across), level_colours(levels)
-    figure, panels = frame.new_figure(down, across, height=1.2 + 1.9 * down + 0.25 * (levels // 6))
-    for change, panel in enumerate(panels[:changes]):
+    figure, panels, _ = grid_of(changes, margin=1.2 + 0.25 * (levels // 6))
+    colours = level_colours(levels)
+    for change, panel in enumerate(panels):
         part = table.iloc[change * levels : (change + 1) * levels]
         panel.axhline(0, color=frame.GREY, linewidth=0.8)
         bars = panel.bar(np.arange(levels), 100 * part["mean"], color=colours)
@@ -55,8 +51,6 @@ def plot_marginal_effects(
         panel.set_title(title, fontsize="medium")
         panel.set_xticks([])
         panel.spines["bottom"].set_visible(False)
-    for panel in panels[changes:]:
-        panel.remove()
     figure.suptitle(f"Effects on {response_label(fit)}, with {100 * ci_prob:g}% intervals")
     figure.supylabel("Percentage points", fontsize="medium")
     entries = [(frame.label(level, 20), bar) for level, bar in zip(fit.levels, bars, strict=True)]

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_known
-from bvs_pymc.arrays import Floats
+from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.design import contrasts
 from bvs_pymc.results import probabilities
 from bvs_pymc.results.fit import Fit
 from bvs_pymc.results.intervals import interval
 
-_CURVE_POINTS, _CURVE_DRAWS = 21, 2000
+_CURVE_POINTS, _CURVE_DRAWS, _CURVE_ROWS = 21, 2000, 2000
 _MOST_GROUPS = 6
 _SUMMARY = ["mean", "sd", "lower", "upper"]
 
@@ -117,7 +117,7 @@ class OrdinalFit(Fit):
 
         The `values` are by default a factor's own, or a grid over a number's range. The rows
         `over` are by default the fitted ones, and keep their other values. At most 2,000 draws
-        are used.
+        are used, and 2,000 rows, at even quantiles of their predicted latent response.
         """
         design, rows = self.model.design, self._rows(over)
         check_known("predictor", [predictor], design.encoder.predictors, "predictor")
@@ -125,9 +125,13 @@ class OrdinalFit(Fit):
             seen = np.unique(design.rows[predictor].to_numpy(dtype=float))
             few = len(seen) <= _CURVE_POINTS
             values = seen if few else np.linspace(seen[0], seen[-1], _CURVE_POINTS)
-        settings = (contrasts.with_value(design, rows, predictor, value) for value in values)
         count = self._draws.cutpoints.shape[1]
-        draws = self._draws.subset(np.arange(0, count, -(-count // _CURVE_DRAWS)))
+        draws = self._draws.subset(_evenly(count, _CURVE_DRAWS))
+        if len(rows) > _CURVE_ROWS:
+            others = contrasts.with_value(design, rows, predictor, rows[predictor].iloc[0])
+            order = np.argsort(others[:, draws.used] @ draws.beta.mean(axis=1))
+            rows = rows.iloc[order[_evenly(len(rows), _CURVE_ROWS)]]
+        settings = (contrasts.with_value(design, rows, predictor, value) for value in values)
         parts = [_summarise(probabilities.average(draws, X), ci_prob) for X in settings]
         index = pd.MultiIndex.from_product([pd.Index(values, name=predictor), self.levels])
         return pd.DataFrame(np.reshape(parts, (-1, 4)), index, _SUMMARY)
@@ -177,6 +181,12 @@ class OrdinalFit(Fit):
         used = np.flatnonzero(beta.any(axis=0))
         centre = self.model.design.basis.centre[used]
         return probabilities.Draws(used, centre, beta.T[used], np.ascontiguousarray(cutpoints.T))
+
+
+def _evenly(count: int, most: int) -> Ints:
+    """The middle places of at most `most` equal parts of a sequence."""
+    parts = min(count, most)
+    return (2 * np.arange(parts) + 1) * count // (2 * parts)
 
 
 def _quartile_ranges(values: pd.Series) -> pd.Series:

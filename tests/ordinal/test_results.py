@@ -89,6 +89,12 @@ def test_each_kind_of_predictor_gets_its_kind_of_change():
     np.testing.assert_allclose(table.loc[["x1"], "mean"], slope, rtol=1e-5)
 
 
+def test_a_curve_over_many_rows_is_that_over_all_of_them(result):
+    rows = with_groups(5000)
+    curve = result.probabilities_along("x0", [1.0], over=rows)
+    assert_summarises(curve, by_hand(result, rows.assign(x0=1.0)).mean(axis=0), within=0.002)
+
+
 def test_unknown_predictors_are_refused(result):
     for call in (result.marginal_effects, result.probabilities_along):
         with pytest.raises(ValueError, match="'x9'"):
