@@ -55,9 +55,11 @@ def column_mask(gamma: Tensor, widths: Ints) -> Tensor:
 def _log_prior(space: ModelSpace, live: Flags, gamma: Tensor) -> Tensor:
     held = gamma[np.flatnonzero(live)]
     allowed = pt.eq(gamma.sum(), held.sum()) & pt.all(held >= space.forced)
+    # A plain pm.sample gives γ to Metropolis, which proposes any integer.
+    allowed &= pt.all((gamma >= 0) & (gamma <= 1))
     if len(space.rules):
         allowed &= pt.all(held[space.rules[:, 0]] <= held[space.rules[:, 1]])
-    size_weight = pt.as_tensor(space.size_weight)[held[space.free].sum()]
+    size_weight = pt.as_tensor(space.size_weight)[pt.gt(held[space.free], 0).sum()]
     return pt.where(allowed, pt.sum(held * space.log_odds) + size_weight, -np.inf)
 
 

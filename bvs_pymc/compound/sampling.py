@@ -18,7 +18,7 @@ from pymc.backends import NDArray
 from bvs_pymc.arrays import Ints
 from bvs_pymc.compound.swap import Swap
 from bvs_pymc.outputs import BATCHES, Chains, Variables
-from bvs_pymc.work import Progress, Run, Tick, run_tasks
+from bvs_pymc.work import PREPARING, Progress, Run, Tick, run_task, run_tasks
 
 DRAWS, TUNE = 2500, 400
 
@@ -64,20 +64,42 @@ class Declaration:
         """The model's own, which gives every variable's shape."""
         return self.model.initial_point(0)
 
-    @cached_property
-    def logp(self) -> Callable[[Any], Any]:
+    def logp(self, point: Mapping[str, Any]) -> float:
         """The log density at a point."""
-        return self._flips[0].fs[0]
+        return float(self._flips[0].fs[0](point))
 
     def steps(self) -> list[Any]:
         """New step objects, ready for ``pm.sample(step=...)``."""
         model, start, steps = self.model, self.initial_point, [*map(copy, self._flips)]
-        continuous = model.continuous_value_vars
-        steps.append(pm.NUTS(continuous, model=model, initial_point=start, **self.nuts))
+        nuts = {"logp_dlogp_func": self._gradient, "initial_point": start, **self.nuts}
+        steps.append(pm.NUTS(model.continuous_value_vars, model=model, **nuts))
         for name, sets in self.swaps.items():
-            options = {"free": self.free[name], "sets": sets, "logp": self.logp}
+            options = {"free": self.free[name], "sets": sets, "logp": steps[0].fs[0]}
             steps.append(Swap([model[name]], model=model, **options))
         return steps
+
+    def compile(self, tick: Tick) -> "_Trace":
+        """Compile what sampling calls, and return an empty store for the draws.
+
+        numba compiles or loads a function at its first call, which each forked chain would repeat.
+        """
+        point = self.initial_point
+        self.logp(point)
+        tick(0.3)
+        continuous = [point[value.name].ravel() for value in self.model.continuous_value_vars]
+        self._gradient.set_extra_values(point)
+        self._gradient(np.concatenate(continuous))
+        tick(0.5)
+        return self._trace
+
+    @cached_property
+    def _trace(self) -> "_Trace":
+        return _Trace(model=self.model, test_point=self.initial_point)
+
+    @cached_property
+    def _gradient(self) -> Any:
+        options = {"ravel_inputs": True, "initial_point": self.initial_point, "trust_input": True}
+        return self.model.logp_dlogp_function(**options)
 
     @cached_property
     def _flips(self) -> list[Any]:
@@ -104,11 +126,11 @@ def sample_compound(
 
     `starts` gives initial values for a number of chains. They must differ, or R-hat is blind.
     """
+    trace = run_task(declaration.compile, PREPARING, run)
     [rng] = run.generators(1)
     seed, initial = int(rng.integers(2**62)), list(starts(run.chains, rng))
     lengths = {"draws": run.draws or DRAWS, "tune": TUNE if run.tune is None else run.tune}
-    steps = declaration.steps()
-    sample = partial(_sample, declaration.model, declaration.initial_point, steps, seed, **lengths)
+    sample = partial(_sample, trace, declaration.steps(), seed, **lengths)
     if run.executor is not None:
         pickled = cloudpickle.dumps(sample)
         tasks = [partial(_sample_one, pickled, *chain) for chain in enumerate(initial)]
@@ -147,8 +169,7 @@ class _Trace(NDArray):
 
 
 def _sample(
-    model: Any,
-    point: dict[str, Any],
+    trace: _Trace,
     steps: list[Any],
     seed: int,
     initial: list[Any],
@@ -158,8 +179,8 @@ def _sample(
     """Run the chains from `first` on. Each has the stream that it would have among all of them."""
     idata = pm.sample(
         step=steps,
-        model=model,
-        trace=_Trace(model=model, test_point=point),
+        model=trace.model,
+        trace=trace,
         chains=len(initial),
         initvals=initial,
         random_seed=np.random.default_rng(np.random.SeedSequence(seed, n_children_spawned=first)),

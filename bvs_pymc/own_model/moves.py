@@ -1,11 +1,12 @@
 """Where the chains of a user's model start, and which terms they should flip together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Ints
+from bvs_pymc.compound.sampling import Declaration
 from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.gibbs.linear import prepare
 from bvs_pymc.own_model.approximation import Expansion
@@ -71,31 +72,29 @@ def needs_trades(block: Block) -> bool:
 
 def dispersed_starts(
     blocks: Sequence[Block],
-    initial: dict[str, Any],
-    logp: Callable[[dict[str, Any]], Any],
+    declaration: Declaration,
     count: int,
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     """Points of the private model that differ in their terms, and that all have some density."""
     models = [block.terms.candidates.space.dispersed(count, rng) for block in blocks]
-    return [_start(blocks, chain, initial, logp, rng) for chain in zip(*models, strict=True)]
+    return [_start(blocks, chain, declaration, rng) for chain in zip(*models, strict=True)]
 
 
 def _start(
     blocks: Sequence[Block],
     models: Sequence[Flags],
-    initial: dict[str, Any],
-    logp: Callable[[dict[str, Any]], Any],
+    declaration: Declaration,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     spaces = [block.terms.candidates.space for block in blocks]
     live = np.concatenate([block.terms.candidates.live for block in blocks])
     for attempt in range(_ATTEMPTS):
-        point = {**initial, "gamma": np.zeros(len(live), dtype=np.int64)}
+        point = {**declaration.initial_point, "gamma": np.zeros(len(live), dtype=np.int64)}
         point["gamma"][live] = np.concatenate(models)
         if "v" in point:
             point["v"] = rng.uniform(-1, 1, len(point["v"])) * 0.7**attempt
-        if np.isfinite(logp(point)):
+        if np.isfinite(declaration.logp(point)):
             return point
         # Dependent columns call for fewer terms, and a likelihood with a boundary for more.
         share = (rng.random() ** 3, 1 - rng.random() ** 3)[attempt % 2]

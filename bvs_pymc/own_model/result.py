@@ -88,7 +88,7 @@ def _layout(graph: ModelGraph, draws: Variables, keys: dict[str, str]) -> Layout
     coords = {d: _index(v) for d, v in model.coords.items() if v is not None and d in used}
     names = {key: name for name, key in keys.items() if key != name}
     for key, dim, labels in (("gamma", "term", terms), ("beta", "column", columns)):
-        if key in draws:
+        if key in draws or key in model.coords:
             names[key] = _unused(f"all_{key}", draws)
         if key not in dims:
             same = dim in coords and tuple(map(str, coords[dim])) == labels

@@ -11,7 +11,7 @@ import pymc as pm
 from bvs_pymc.arguments import check_number
 from bvs_pymc.compound.sampling import Declaration, sample_compound
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS
-from bvs_pymc.own_model.approximation import Expansion, expand
+from bvs_pymc.own_model.approximation import expand
 from bvs_pymc.own_model.graph import ModelGraph
 from bvs_pymc.own_model.moves import (
     dispersed_starts,
@@ -23,7 +23,7 @@ from bvs_pymc.own_model.private import RECORDED, declare_private
 from bvs_pymc.own_model.result import make_fit
 from bvs_pymc.results.diagnostics import ConvergenceWarning, alarms
 from bvs_pymc.results.fit import Fit
-from bvs_pymc.work import Run, run_task
+from bvs_pymc.work import Run, Tick, run_task
 
 
 def sample(
@@ -76,10 +76,8 @@ def sample(
             f"sample takes up to {MOST_COMPOUND_COLUMNS} coefficients in all, and this model has "
             f"{graph.columns:,}."
         )
-    expansion = run_task(partial(expand, graph), "Approximating", run)
-    target_accept = target_accept or (0.8 if expansion.gaussian else 0.9)
-    declaration = _declare(graph, expansion, target_accept)
-    starts = partial(dispersed_starts, graph.blocks, declaration.initial_point, declaration.logp)
+    declaration = run_task(partial(_declare, graph, target_accept), "Approximating", run)
+    starts = partial(dispersed_starts, graph.blocks, declaration)
     variables, stats = sample_compound(declaration, starts, run)
     own = {n.removeprefix(RECORDED): v for n, v in variables.items() if n.startswith(RECORDED)}
     fit = make_fit(graph, own, stats, run)
@@ -95,12 +93,13 @@ def _whole_model(model: Any) -> Any:
     return model.root
 
 
-def _declare(graph: ModelGraph, expansion: Expansion, target_accept: float) -> Declaration:
+def _declare(graph: ModelGraph, target_accept: float | None, tick: Tick) -> Declaration:
+    expansion = expand(graph, tick)
     live = np.flatnonzero(np.concatenate([block.terms.candidates.live for block in graph.blocks]))
     sets = [live[terms] for terms in sets_to_flip_together(graph.blocks, expansion)]
     return Declaration(
         declare_private(graph, expansion),
         {"gamma": live[joint_space(graph.blocks).free]},
         {"gamma": sets} if sets or any(map(needs_trades, graph.blocks)) else {},
-        {"target_accept": target_accept},
+        {"target_accept": target_accept or (0.8 if expansion.gaussian else 0.9)},
     )

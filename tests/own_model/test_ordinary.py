@@ -91,7 +91,9 @@ def test_a_saved_fit_has_its_tables_and_plots_but_no_model(fit, tmp_path):
 def test_an_executor_gives_the_same_draws(fit):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
         remote = bvs.sample(300, chains=2, model=two_blocks(), executor=executor, **QUIET)
-    np.testing.assert_array_equal(remote.draws("beta"), fit.draws("beta"))
+    np.testing.assert_array_equal(remote.draws("gamma"), fit.draws("gamma"))
+    # Code that numba has just compiled may round otherwise than the same code from its cache.
+    np.testing.assert_allclose(remote.draws("beta"), fit.draws("beta"), atol=1e-6)
 
 
 def test_a_copy_of_a_nested_model_with_a_matrix_and_a_discrete_parameter():
@@ -133,6 +135,15 @@ def test_prior_draws_of_a_g_prior_have_its_covariance_in_the_datas_units():
     centred = (columns - columns.mean(axis=0))[:, :2]
     expected = 4 * 9 * np.linalg.inv(centred.T @ centred)
     np.testing.assert_allclose(np.cov(beta[beta[:, 2] == 0, :2].T), expected, rtol=0.12)
+
+
+def test_an_indicator_that_is_not_0_or_1_has_no_density():
+    with pm.Model() as model:
+        bvs.SpikeSlab("beta", inclusion=bvs.BetaBinomial(), shape=3)
+    logp = model.compile_logp(model["beta_gamma"])
+    point = model.initial_point()
+    found = [logp({**point, "beta_gamma": gamma}) for gamma in ([1, 0, 1], [2, 0, 0], [9, 1, -1])]
+    assert np.isfinite(found).tolist() == [True, False, False]
 
 
 def test_prior_draws_obey_heredity_and_a_largest_size():
