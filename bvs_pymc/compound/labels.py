@@ -17,7 +17,7 @@ def design_coords(design: Design) -> dict[str, Any]:
     return {"term": design.terms, "column": design.columns}
 
 
-def frozen(name: str, values: Floats) -> Tensor:
+def frozen(name: str, values: Floats | float) -> Tensor:
     """Numbers from the fitted rows, which ``pm.set_data`` cannot reach.
 
     A constant would be hashed into the key of the compiled code, so that every data set would

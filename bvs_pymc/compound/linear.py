@@ -44,8 +44,8 @@ def declare_linear(
         mask = column_mask(gamma, design.basis.widths)
         working = slab_coefficients("u", mask, approximation, slab_prior(slab, gram, sd))
         scale, shift = (
-            frozen("scale", np.array(level.scale)),
-            frozen("shift", np.array(level.shift)),
+            frozen("scale", level.scale),
+            frozen("shift", level.shift),
         )
         beta = data_coefficients(design, scale * working)
         sigma = pm.Deterministic("sigma", scale * sd)
@@ -65,7 +65,7 @@ def declare_linear(
 
 def _working_level(level: Level, sd: Any) -> Any:
     """The intercept at the columns' means, through a variable that is N(0, 1) given σ."""
-    mean, root = frozen("mean", np.array(level.mean)), frozen("root", np.sqrt(level.precision))
+    mean, root = frozen("mean", level.mean), frozen("root", np.sqrt(level.precision))
     if level.prior_sd is None:
         score = improper("level_score", pt.log(sd), "intercept_sd=, such as 1.0")
     else:

@@ -129,8 +129,8 @@ def sample_compound(
     trace = run_task(declaration.compile, PREPARING, run)
     [rng] = run.generators(1)
     seed, initial = int(rng.integers(2**62)), list(starts(run.chains, rng))
-    lengths = {"draws": run.draws or DRAWS, "tune": TUNE if run.tune is None else run.tune}
-    sample = partial(_sample, trace, declaration.steps(), seed, **lengths)
+    draws, tune = run.draws or DRAWS, TUNE if run.tune is None else run.tune
+    sample = partial(_sample, trace, declaration.steps(), seed, draws=draws, tune=tune)
     if run.executor is not None:
         pickled = cloudpickle.dumps(sample)
         tasks = [partial(_sample_one, pickled, *chain) for chain in enumerate(initial)]
@@ -145,7 +145,7 @@ def sample_compound(
 
         def advance(trace: Any, draw: Any) -> None:
             if draw.draw_idx % 16 == 0:
-                progress.done[draw.chain] = draw.draw_idx / sum(lengths.values())
+                progress.done[draw.chain] = draw.draw_idx / (draws + tune)
                 progress.refresh()
 
         return sample(initial, cores=run.workers, callback=advance)
