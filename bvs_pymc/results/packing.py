@@ -43,6 +43,7 @@ _BUILT_IN: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
     "mapping": dict,
     "series": lambda parts: parts[0].iloc[:, 0].rename(parts[1]),
+    "coded table": lambda parts: _with_levels(*parts),
     "index": lambda table: table.index,
     "label": lambda index: index[0],
 }
@@ -72,6 +73,9 @@ def _encode(value: Any, store: Callable[[np.ndarray], str]) -> Any:
             return tagged("index", pd.DataFrame({"row": np.zeros(len(value), np.int8)}, value))
         case pd.Series():
             return tagged("series", [value.to_frame("value"), value.name])
+        case pd.DataFrame() if levels := _levels(value):
+            codes = value.assign(**{name: value[name].cat.codes for name in levels})
+            return tagged("coded table", [codes, levels])
         case pd.DataFrame():
             return tagged("table", store(_arrow_bytes(value)))
     if dataclasses.is_dataclass(value):
@@ -80,8 +84,23 @@ def _encode(value: Any, store: Callable[[np.ndarray], str]) -> Any:
     raise ValueError(f"A {type(value).__name__} cannot be saved: {value!r}.")
 
 
+def _levels(table: pd.DataFrame) -> dict[str, list[Any]]:
+    """Each categorical column's levels, and whether they are ordered.
+
+    They are stored apart from the codes, because Arrow cannot read back levels that are intervals.
+    """
+    dtypes = {n: d for n, d in table.dtypes.items() if isinstance(d, pd.CategoricalDtype)}
+    return {name: [dtype.categories, dtype.ordered] for name, dtype in dtypes.items()}
+
+
+def _with_levels(codes: pd.DataFrame, levels: dict[str, list[Any]]) -> pd.DataFrame:
+    return codes.assign(**{n: pd.Categorical.from_codes(codes[n], *levels[n]) for n in levels})
+
+
 def _arrow_bytes(table: pd.DataFrame) -> np.ndarray:
-    """Arrow's stream format keeps every dtype, the order of levels, and time zones."""
+    """Arrow's stream format keeps dtypes and time zones."""
+    if isinstance(table.index, pd.CategoricalIndex):
+        table = table.set_axis(table.index.astype(table.index.categories.dtype))
     if table.index.inferred_type.startswith("mixed") and table.index.nlevels == 1:
         table = table.set_axis(table.index.map(str))
     try:

@@ -13,6 +13,7 @@ import bvs_pymc as bvs
 @pytest.fixture
 def data():
     table = simulated(40, 3).set_axis(["dose/kg", "é $", 7, "y"], axis=1)
+    table["band"] = pd.qcut(table[7], 3)
     return table.assign(group=pd.Categorical(list("bcad") * 10, list("dcba")), text=["u", "v"] * 20)
 
 
@@ -23,7 +24,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("method", [*ROUTES, "auto"])
 def test_a_loaded_fit_is_the_same(data, path, method):
-    formula = "y ~ bs(`dose/kg`, df=4) + `é $` * group + I(`7` > 0) + C(text, contr.sum)"
+    formula = "y ~ bs(`dose/kg`, df=4) + `é $` * group + I(`7` > 0) + C(text, contr.sum) + band"
     priors = bvs.NormalSlab({"é $": 2.0}), bvs.BetaBinomial(heredity=True)
     before = fit(bvs.Linear(formula, data, *priors, weights=np.linspace(1, 2, 40)), method)
     before.save(path)
