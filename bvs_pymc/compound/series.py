@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
+from pymc.step_methods.hmc.quadpotential import QuadPotentialDiagAdapt
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.arrays import Flags, Floats
@@ -15,7 +16,7 @@ from bvs_pymc.compound.coordinates import Approximation, SlabPrior, slab_coeffic
 from bvs_pymc.compound.indicators import column_mask, indicators
 from bvs_pymc.compound.kalman import Coloured, OneStepDensities
 from bvs_pymc.compound.labels import data_coefficients, design_coords, frozen
-from bvs_pymc.compound.series_draws import approximation
+from bvs_pymc.compound.series_draws import approximation, raw_values
 from bvs_pymc.kernels import kalman
 from bvs_pymc.priors.resolved import needs_full_rank
 from bvs_pymc.state.priors import (
@@ -25,7 +26,10 @@ from bvs_pymc.state.priors import (
     LogNormalSd,
     Parameter,
 )
+from bvs_pymc.state.regression import SeriesRegression
 from bvs_pymc.state.series import Series
+
+_TARGET_ACCEPT = 0.9
 
 
 class _Unsigned(Transform):
@@ -89,6 +93,29 @@ def declare_series(
             dims="row",
         )
     return model
+
+
+def nuts_options(model: Any, regression: SeriesRegression, typical: Floats) -> dict[str, Any]:
+    """Arguments for NUTS, with a first mass matrix, since the sds and u differ in scale."""
+    raw, means, variances = raw_values(regression, typical), [], []
+    for value in model.continuous_value_vars:
+        variable = model.values_to_rvs[value]
+        if variable.name not in raw:
+            means += [0.0] * regression.X.shape[1]
+            variances += [1.0] * regression.X.shape[1]
+        elif isinstance(model.rvs_to_transforms[variable], _Unsigned):
+            means.append(raw[variable.name].mean())
+            variances.append(raw[variable.name].var() + (means[-1] / 50) ** 2)
+        else:
+            draws = np.log(raw[variable.name])
+            if isinstance(variable.owner.op, pm.Beta):
+                draws -= np.log1p(-raw[variable.name])
+            means.append(draws.mean())
+            variances.append(draws.var() + 1e-6)
+    potential = QuadPotentialDiagAdapt(
+        len(means), np.array(means), np.array(variances), len(typical)
+    )
+    return {"potential": potential, "target_accept": _TARGET_ACCEPT}
 
 
 def _declare(parameter: Parameter) -> Tensor:

@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 AUTO_COMPOUND_COLUMNS, AUTO_COMPOUND_ROWS = 10, 1000
 """``method="auto"`` is compound for a local level up to this many columns and rows."""
 
-_COMPOUND_DRAWS = 1000
-_TARGET_ACCEPT = 0.9
 _TYPICAL_DRAWS, _THINNING = 20, 10
 
 
@@ -135,7 +133,7 @@ class BSTS(Builder):
         return not needs_full_rank(regression.slab) or has_full_rank(columns)
 
     def _declare(self) -> "Declaration":
-        from bvs_pymc.compound.series import declare_series
+        from bvs_pymc.compound.series import declare_series, nuts_options
         from bvs_pymc.gibbs.series import find_jumps
 
         all_possible = self._is_possible(np.ones(self.design.live.sum(), dtype=bool))
@@ -143,7 +141,9 @@ class BSTS(Builder):
         model = declare_series(self.series, self._typical_values, possible)
         jumps = find_jumps(self._regression, Run())
         declaration = self._declaration_of(model, jumps, swaps=not all_possible)
-        return replace(declaration, nuts={"target_accept": _TARGET_ACCEPT})
+        return replace(
+            declaration, nuts=nuts_options(model, self._regression, self._typical_values)
+        )
 
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
         from bvs_pymc.compound.series_draws import raw_values
@@ -152,9 +152,6 @@ class BSTS(Builder):
             model = self.design.space.repair(model & (rng.random(len(model)) < 0.7), rng)
         values = raw_values(self._regression, self._typical_values[rng.integers(_TYPICAL_DRAWS)])
         return {"gamma": self._layout.spread(model).astype(np.int64), **values}
-
-    def _compound(self, run: Run) -> Chains:
-        return super()._compound(replace(run, draws=run.draws or _COMPOUND_DRAWS))
 
     def _gibbs(self, run: Run) -> Chains:
         from bvs_pymc.gibbs.series import sample_series
