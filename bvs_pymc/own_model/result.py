@@ -116,9 +116,10 @@ def _dims(model: Any, name: str, values: Any) -> tuple[str, ...]:
 
 
 def _index(labels: Sequence[Any]) -> Any:
-    """Coordinates as a file can hold them: numbers, dates or text."""
+    """Coordinates as a file can hold them: numbers, dates without a time zone, or text."""
     index = pd.Index(labels, tupleize_cols=False)
-    return index if index.dtype.kind in "biufmM" else tuple(map(str, labels))
+    plain = isinstance(index.dtype, np.dtype) and index.dtype.kind in "biufmM"
+    return index if plain else tuple(map(str, labels))
 
 
 def _reported(graph: ModelGraph, draws: Variables) -> list[str]:

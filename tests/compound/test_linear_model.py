@@ -114,7 +114,7 @@ def test_the_steps_run_in_spawned_processes():
 
 
 ENDLESS = """
-import sys
+import signal, sys
 import bvs_pymc as bvs
 from bvs_pymc.work import Progress
 
@@ -124,6 +124,7 @@ def announce(self):
         print("sampling", flush=True)
 
 Progress.refresh = announce
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 model = bvs.Linear("pemax ~ .", bvs.load_data("cystfibr"))
 try:
     model.fit("compound", draws=500_000, chains=2, cores=int(sys.argv[1]))

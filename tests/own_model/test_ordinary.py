@@ -152,3 +152,21 @@ def test_prior_draws_obey_heredity_and_a_largest_size():
     assert inside[:, 2].mean() == pytest.approx(1 / 5, abs=0.025)
     size = (prior_draws(inclusion=bvs.BetaBinomial(max_size=2)) != 0).sum(axis=1)
     np.testing.assert_allclose(np.bincount(size) / len(size), [1 / 3] * 3, atol=0.03)
+
+
+def test_awkward_labels_and_names_survive_a_fit_and_a_file(tmp_path):
+    rows = pd.MultiIndex.from_product([range(30), ["early", "late"]])
+    days = pd.date_range("2020-03-28", periods=3, tz="Europe/London")
+    coords = {"term": ["a/b", "é", 7], "row": rows, "day": days}
+    with pm.Model(coords=coords):
+        beta = bvs.SpikeSlab("b", dims="term", groups=["first", "rest", "rest"])
+        mean = pm.Data("X", X, dims=("row", None)) @ beta
+        mean += pm.Normal("intercept", dims="day")[np.arange(60) % 3]
+        pm.Normal("y", mean, pm.Exponential("beta", pm.Data("rate", 1.0)), observed=Y, dims="row")
+        fit = bvs.sample(200, chains=2, **QUIET)
+    assert list(fit.summary().index) == ["a/b", "é", "7"]
+    assert list(fit.inclusion.index) == ["first", "rest"]
+    assert fit.idata.posterior["beta"].dims == ("chain", "draw")
+    assert fit.idata.posterior["all_beta"].shape == (2, 200, 3)
+    fit.save(tmp_path / "fit.nc")
+    assert repr(bvs.load(tmp_path / "fit.nc")) == repr(fit)
