@@ -22,7 +22,7 @@ from .textbook import sample_textbook
 RESPONSE = "economic.cond.national"
 SEEDS = (401, 402, 403)
 PEER_STEP, PEER_DRAWS = 0.08, 10_000
-TEXTBOOK_TUNE, TEXTBOOK_DRAWS = 500, 1000
+TEXTBOOK_TUNE, TEXTBOOK_DRAWS = 250, 500
 
 
 def build(data: pd.DataFrame, inclusion: float = 0.5) -> Any:
