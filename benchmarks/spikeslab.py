@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import bvs_pymc as bvs
 
@@ -22,6 +22,7 @@ INTERCEPT_SD = 10.0
 OFFSET = 3.0
 """The mean of each uncentred column, in its sds."""
 
+REFITTED = 2000
 SEEDS = (401, 402, 403)
 
 
@@ -51,23 +52,39 @@ def sample_declared(X: np.ndarray, y: np.ndarray, seed: int, draws: int = 2500) 
     return sample_textbook(model, seed=seed, draws=draws, tune=min(draws, 1000))
 
 
-def laplace_inclusion(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Inclusion over all 2^20 models, from the full model's normal approximation."""
-    design, prior = np.c_[np.ones(ROWS), X], np.r_[INTERCEPT_SD**-2, np.ones(COLUMNS)]
-    mode = np.zeros(COLUMNS + 1)
-    for _ in range(20):
+def laplace(design: np.ndarray, prior: np.ndarray, y: np.ndarray) -> tuple[float, Any, Any]:
+    """One model's log evidence, mode and precision, for normal priors of the given precisions."""
+    mode = np.zeros(len(prior))
+    for _ in range(7):
         mean = expit(design @ mode)
         precision = design.T * (mean * (1 - mean)) @ design + np.diag(prior)
         mode += np.linalg.solve(precision, (y - mean) @ design - prior * mode)
-    shift, weights, totals = precision @ mode, 0.0, np.zeros(COLUMNS)
-    for codes in np.split(np.arange(2**COLUMNS), 128):
-        inside = (2 * codes[:, None] + 1) >> np.arange(COLUMNS + 1) & 1
+    eta = design @ mode
+    volume = np.log(prior).sum() - np.linalg.slogdet(precision)[1]
+    return y @ eta - np.logaddexp(0, eta).sum() + (volume - prior @ mode**2) / 2, mode, precision
+
+
+def laplace_inclusion(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Inclusion over all 2^20 models.
+
+    The full model's normal approximation ranks them. The best are then fitted one by one, and the
+    others, which hold a few percent, take their average correction.
+    """
+    design, prior = np.c_[np.ones(ROWS), X], np.r_[INTERCEPT_SD**-2, np.ones(COLUMNS)]
+    _, mode, precision = laplace(design, prior, y)
+    codes = 2 * np.arange(2**COLUMNS, dtype=np.int32) + 1
+    models = (codes[:, None] >> np.arange(COLUMNS + 1, dtype=np.int32) & 1).astype(bool)
+    parts = []
+    for inside in np.split(models, 256):
         own = np.where(inside[:, None] & inside[..., None], precision, np.eye(COLUMNS + 1))
-        pull = inside * shift
+        pull = inside * (precision @ mode)
         fitted = (pull * np.linalg.solve(own, pull[..., None])[..., 0]).sum(axis=1)
-        weight = np.exp((fitted - shift @ mode - np.linalg.slogdet(own)[1]) / 2)
-        weights, totals = weights + weight.sum(), totals + weight @ inside[:, 1:]
-    return totals / weights
+        parts.append((fitted - np.linalg.slogdet(own)[1]) / 2)
+    weight = softmax(np.concatenate(parts))
+    best = np.argsort(-weight)[:REFITTED]
+    refitted = [laplace(design[:, inside], prior[inside], y)[0] for inside in models[best]]
+    weight[best] = weight[best].sum() * softmax(refitted)
+    return np.array([weight[inside].sum() for inside in models.T[1:]])
 
 
 def main() -> None:

@@ -128,9 +128,19 @@ def coefficients(
         beta[frame.columns[i]] = frame.mean[i] + s * offset[i]
         pivot = prior_root[i, i] ** 2 if len(omega) > 1 else frame.prior[i, i]
         density += np.log(pivot / frame.root[i, i] ** 2) / 2
-        if checks and not pivot > DEPENDENT * frame.prior[i, i]:
+        if checks and not pivot > _least_pivot(frame.prior, prior_root, i):
             density = -np.inf
     return beta, density
+
+
+@kernel
+def _least_pivot(matrix: Floats, root: Floats, column: int) -> float:
+    """A dependent column's pivot is rounding error, which grows with its regression on the rest."""
+    least = DEPENDENT * matrix[column, column]
+    if root[column, column] ** 2 > 1e-3 * matrix[column, column]:
+        return least
+    regression = _solve_upper(root, root[column, :column].copy())
+    return max(least, 1e-14 * np.sum(regression**2 * np.diag(matrix)[:column]))
 
 
 @kernel
