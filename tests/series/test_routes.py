@@ -10,6 +10,7 @@ import pytest
 from scipy import special, stats
 
 import bvs_pymc as bvs
+from bvs_pymc.gibbs.series import rough_draws
 
 QUIET = {"random_seed": 1, "progressbar": False}
 LEVEL = [bvs.LocalLevel()]
@@ -108,6 +109,18 @@ def check_against_enumerator(fit):
 @pytest.mark.parametrize("name", CASES)
 def test_gibbs_equals_the_enumerator(name, weak):
     check_against_enumerator(build(name, weak).fit("gibbs", draws=3000, **QUIET))
+
+
+def test_small_steps_alone_equal_the_enumerator(weak):
+    """Placebos use only these steps. In a full fit, the mixture's draws would hide their faults."""
+    model = build("default", weak)
+    working = rough_draws(model.series.regression, 20_000, np.random.default_rng(1))
+    draws = model.series.in_data_units(working)
+    for name, exact in bvs.enumerate_models(model, progressbar=False).parameters().iterrows():
+        error = np.hypot(
+            draws[name].reshape(40, -1).mean(1).std() / 40**0.5, exact["sd"] / 1500**0.5
+        )
+        assert abs(draws[name].mean() - exact["mean"]) < 4 * error
 
 
 @pytest.mark.parametrize("name", ["default", "paper"])
