@@ -61,6 +61,10 @@ class Regression:
         """From (..., term) indicators to (..., column) ones."""
         return np.repeat(models, self.widths, axis=-1)
 
+    def terms_of(self, columns: Ints) -> Ints:
+        """The distinct terms of some columns."""
+        return np.unique(np.searchsorted(self.starts, columns, side="right") - 1)
+
     def has_full_rank(self, model: Flags) -> bool:
         """Whether a model's columns are independent."""
         X = self.X[:, self.columns_of(model)]

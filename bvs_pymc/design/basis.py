@@ -69,6 +69,9 @@ def centre_columns(X: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
         X -= step
         mean += step
     sd = np.sqrt(np.einsum("i,ij,ij->j", share, X, X) * len(X) / (len(X) - 1))
+    for column in np.flatnonzero((sd < 1e-140) | (sd > 1e140)):  # its squares left the range
+        if size := np.abs(X[:, column]).max():
+            sd[column] = size * np.sqrt(share @ (X[:, column] / size) ** 2 * len(X) / (len(X) - 1))
     return mean, np.where(sd > _ROUNDING * np.abs(mean), sd, 0.0)
 
 

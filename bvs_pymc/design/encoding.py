@@ -70,7 +70,8 @@ class _Expression:
 
         self.factor, self.first = factor, first
         self.columns = factor.columns(table.columns)
-        self.context = context
+        self.context = {"sqrt": np.sqrt, **context}
+        self._row_by_row: bool | None = None
         # Built from parts, so that formulaic's parser cannot read the code in another way.
         parts = [types.Factor("1", eval_method="literal")] * first
         parts.append(types.Factor(ast.unparse(ast.parse(factor.code)), eval_method="python"))
@@ -85,6 +86,19 @@ class _Expression:
     def __call__(self, table: pd.DataFrame) -> Floats:
         return np.asarray(self._evaluate(table), dtype=float)[:, self.first :]
 
+    def is_row_by_row(self, table: pd.DataFrame) -> bool:
+        """Whether its extreme rows, each taken alone, keep the values that they have."""
+        if self._row_by_row is None:
+            whole = self(table)
+            rows = {0, *whole.argmin(axis=0)[:1], *whole.argmax(axis=0)[:1]}
+            try:
+                alone = np.concatenate([self(table.iloc[[row]]) for row in rows])
+            except ValueError:
+                alone = np.full(1, np.nan)
+            slack = 1e-9 * np.abs(whole).max(initial=0)
+            self._row_by_row = np.allclose(alone, whole[list(rows)], rtol=0, atol=slack)
+        return self._row_by_row
+
     def _evaluate(self, table: pd.DataFrame) -> Any:
         from formulaic.errors import DataMismatchWarning, FormulaicError
 
@@ -92,6 +106,7 @@ class _Expression:
         plain = {alias(name): _plain(table[name], as_levels) for name in self.columns}
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
+                warnings.simplefilter("ignore", RuntimeWarning)  # a NaN is refused later, by row
                 warnings.simplefilter("error", DataMismatchWarning)
                 frame = pd.DataFrame(plain, index=range(len(table)))
                 return self.spec.get_model_matrix(frame, context=self.context)
@@ -101,7 +116,8 @@ class _Expression:
                 f"{self.factor.name} has a level that the fit has not seen: {levels}."
             ) from None
         except (FormulaicError, ValueError, TypeError) as error:
-            raise ValueError(f"Cannot evaluate {self.factor.name}: {error}") from error
+            hint = " Write a power as x**2." * ("^" in self.factor.code)
+            raise ValueError(f"Cannot evaluate {self.factor.name}: {error}{hint}") from error
 
 
 def _plain(values: pd.Series, as_levels: bool) -> Any:
@@ -179,6 +195,16 @@ class Encoder:
         for part, block in tables.float_blocks(table, sources):
             matrix[:, targets[part]] = block
         return matrix
+
+    def check_row_by_row(self, table: pd.DataFrame) -> None:
+        """Refuse a term whose value in one of the fitted rows depends on the others."""
+        for coder in (c for term in self._terms for c in term if isinstance(c, _Expression)):
+            if not coder.is_row_by_row(table):
+                raise ValueError(
+                    f"{coder.factor.name} depends on the other rows, so it would mean something "
+                    "else for new ones. Make it a column of the data, or use a transform that "
+                    "remembers the fitted rows, such as center() or scale()."
+                )
 
     def _product(self, index: int, table: pd.DataFrame) -> Floats:
         block = np.ones((len(table), 1))

@@ -123,6 +123,7 @@ class Design:
         """The predictors of rows to predict: a table, an array, or None for the fitted rows."""
         if new is None:
             return self.rows
+        self.encoder.check_row_by_row(self.rows)
         predictors = self.encoder.predictors
         if isinstance(new, np.ndarray | list):
             new = np.atleast_2d(new)
@@ -191,7 +192,9 @@ def _used_context(
             frame = frame.f_back
         context = {} if frame is None else ChainMap(dict(frame.f_locals), frame.f_globals)
     columns = {name for factor in formula.expressions for name in factor.columns(table.columns)}
-    return {name: context[name] for name in names - set(TRANSFORMS) - columns if name in context}
+    return {
+        name: context[name] for name in names - {*TRANSFORMS, "sqrt", *columns} if name in context
+    }
 
 
 def read_weights(weights: Any, table: pd.DataFrame) -> Floats:

@@ -8,7 +8,7 @@ _BLOCK = 1024
 
 
 def neighbours(X: Floats, starts: Ints, least: float) -> Ints:
-    """Each term beside the one most correlated with it, if the correlation reaches `least`.
+    """Each term beside those most correlated with it, down to a correlation of `least`.
 
     Parameters
     ----------
@@ -37,7 +37,13 @@ def neighbours(X: Floats, starts: Ints, least: float) -> Ints:
             closeness /= np.maximum.outer(widths[first:last], widths[first:])
         own = np.arange(last - first)
         closeness[own, own] = 0
-        partner = closeness.argmax(axis=1)
-        close = closeness[own, partner] >= least**2
-        pairs.append(first + np.c_[own, partner][close])
+        while len(own):
+            partner = closeness.argmax(axis=1)
+            best = closeness[np.arange(len(own)), partner]
+            pairs.append(first + np.c_[own, partner][best >= least**2])
+            # A duplicate must not hide the next partner, so look again ten times further out.
+            ceiling = 1 - 10 * np.maximum(1 - best, 1e-6)
+            again = ceiling > least**2
+            own, closeness = own[again], closeness[again]
+            closeness[closeness > ceiling[again, None]] = 0
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)

@@ -32,7 +32,9 @@ def select(table: pd.DataFrame, columns: Sequence[str], place: str) -> pd.DataFr
         raise ValueError(f"The data has more than one column named {listed(sorted(repeated))}.")
     # Dropping the others, unlike taking these, copies nothing when all are used.
     unused = table.columns.difference(columns, sort=False)
-    return (table.drop(columns=unused) if len(unused) else table).infer_objects()
+    table = table.drop(columns=unused) if len(unused) else table
+    sparse = [n for n, dtype in table.dtypes.items() if isinstance(dtype, pd.SparseDtype)]
+    return table.assign(**{n: table[n].sparse.to_dense() for n in sparse}).infer_objects()
 
 
 def holds_numbers(dtype: Any) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from bvs_pymc.design.formula import Factor, alias
 
 FUNCTIONS = frozenset(
-    {"C", "I", "bs", "cc", "cr", "cs", "poly", "center", "scale", "standardize", "abs"}
+    {"C", "I", "bs", "cc", "cr", "cs", "poly", "center", "scale", "standardize", "abs", "sqrt"}
     | {"log", "log2", "log10", "exp", "exp2", "exp10"}
     | {f"np.{name}" for name in ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs")}
     | {f"np.{name}" for name in ("square", "sin", "cos", "tanh", "minimum", "maximum")}

@@ -18,7 +18,6 @@ from bvs_pymc.work import Run, run_task
 
 _FEW_MODELS = 1024
 _MOST_LISTED_CELLS = 30_000_000
-_TYPICAL_NODES = 64
 _RANKING_SECONDS = 0.5
 
 
@@ -43,7 +42,7 @@ def enumerate_linear(regression: Regression, run: Run) -> Enumeration:
 
 
 def estimated_seconds(regression: Regression) -> float:
-    """About how long `enumerate_linear` takes on two cores. It depends on sizes alone."""
+    """About how long `enumerate_linear` takes on two cores. It does not depend on the machine."""
     return min(_list_seconds(regression), _tree_seconds(regression))
 
 
@@ -87,11 +86,11 @@ def _list_seconds(regression: Regression) -> float:
 
 def _tree_seconds(regression: Regression) -> float:
     widths = np.sort(regression.widths[regression.space.free])
-    if len(widths) > 60:
+    if len(widths) > 45:
         return math.inf
     below = np.cumsum(widths) + 2.0
     per_model = (widths * below**2 / 2.0 ** np.arange(1, len(widths) + 1)).sum() * 1.5e-10
     slab = regression.slab
     per_model *= 1 if isinstance(slab, GaussianSlab) and slab.g else 1.7
-    per_model *= _TYPICAL_NODES if needs_noise_grid(regression) else 1
+    per_model *= max(len(noise_nodes(regression)), 1)
     return float(2.0 ** len(widths) * per_model + regression.X.shape[1] ** 3 * 3e-9)

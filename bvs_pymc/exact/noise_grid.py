@@ -53,7 +53,7 @@ def _good_models(regression: Regression) -> Flags:
     models = np.tile(regression.space.forced, (len(terms) + 1, 1))
     for step, term in enumerate(terms):
         models[step + 1 :, term] = True
-    return np.unique(models, axis=0)[: 2 if regression.X.shape[1] > 200 else None]
+    return np.unique(models, axis=0)
 
 
 def _least_squares(regression: Regression, slab: GaussianSlab, log_sd: Floats) -> Floats:

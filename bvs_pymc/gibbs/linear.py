@@ -130,7 +130,15 @@ def prepare(regression: Regression, pairs: Callable[[], Ints], tick: Tick) -> Li
     walker, hyper = sampler.start(rng)
     sampler.advance(walker, hyper, empty_trace(sampler, walker, 1), range(-10, 0), rng)
     tick(0.5)
-    return replace(sampler, jumps=scout(walker, _evidence(problem, hyper), pairs(), rng))
+    problem = problem._replace(passes=_passes(regression, walker.posterior.status[0]["size"]))
+    jumps = scout(walker, _evidence(problem, hyper), pairs(), rng)
+    return replace(sampler, problem=problem, jumps=jumps)
+
+
+def _passes(regression: Regression, columns_in: int) -> int:
+    """Passes are cheap beside storing a draw, until the columns are many or a term is wide."""
+    blocks = (regression.widths[regression.space.free] ** 3).sum() / 10
+    return int(np.clip(4e5 / (1 + regression.X.shape[1] * (columns_in + 10) + blocks), 2, 20))
 
 
 def _make_problem(regression: Regression) -> Problem:
@@ -146,8 +154,6 @@ def _make_problem(regression: Regression) -> Problem:
         left = np.linalg.svd(np.linalg.qr(X.T, mode="r").T).U
         X, y = left.T @ X, left.T @ y
         spike = spike_sd**2 * np.einsum("ij,ij->i", X, X)
-    # Passes are cheap beside storing a draw, until the columns are many.
-    passes = int(np.clip(20_000 // max(X.shape[1], 1), 2, 20))
     return Problem(
         kind,
         np.ascontiguousarray(X.T),
@@ -161,7 +167,7 @@ def _make_problem(regression: Regression) -> Problem:
         spike_sd,
         spike,
         precision,
-        passes,
+        _passes(regression, regression.columns_of(regression.space.forced).sum()),
     )
 
 
@@ -230,7 +236,9 @@ def _draw_parameters(
         _draw_unscaled(problem, walker, hyper, beta, residual, rng)
         return
     left, count = max(walker.posterior.status[0].residual, 0.0), walker.posterior.status[0].size
-    if problem.kind == MIXED_G:
+    if problem.kind == MIXED_G and count == 0:
+        hyper[_G] = _draw_prior_g(problem.mixture, rng)
+    elif problem.kind == MIXED_G:
         given = (problem, left, count)
         hyper[_G] = np.exp(slice_step(_g_log_density, given, np.log(hyper[_G]), 16.0, rng))
     evidence, dof = _evidence(problem, hyper), problem.dof
@@ -298,6 +306,14 @@ def _variance_log_density(log_variance: float, given: tuple[Problem, float, Floa
         spread = variance + problem.spike[row]
         misfit += np.log(spread / variance) + spiked[row] ** 2 / spread
     return -misfit / 2
+
+
+@lean
+def _draw_prior_g(prior: GMixture, rng: np.random.Generator) -> float:
+    """With no column in, g follows its prior, whose tail may be too long to walk along."""
+    if prior.rate > 0:
+        return prior.rate / rng.standard_gamma(prior.power - 1)
+    return prior.scale * np.expm1(min(rng.standard_exponential() / (prior.tail - 1), 600.0))
 
 
 @lean

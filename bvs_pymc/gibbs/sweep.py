@@ -10,10 +10,12 @@ from bvs_pymc.gibbs.evidence import Evidence, fit_score
 from bvs_pymc.gibbs.gram import VECTOR
 from bvs_pymc.gibbs.walker import (
     LARGEST_MODEL,
+    LARGEST_TEAM,
     Walker,
     flip,
     flip_log_ratio,
     flip_term,
+    least_pivot,
     log_posterior,
     try_flip,
 )
@@ -56,7 +58,7 @@ def update_model(
     if count > 0:
         chosen = int(rng.random() * count)
         jump(walker, evidence, jumps.terms[jumps.starts[chosen] : jumps.starts[chosen + 1]], rng)
-    if walker.posterior.status[0].size + len(walker.block) // 2 > LARGEST_MODEL:
+    if walker.posterior.status[0].size + len(walker.block) // LARGEST_TEAM > LARGEST_MODEL:
         walker.status[0].crowded |= len(walker.posterior.members) < walker.terms.starts[-1]
 
 
@@ -110,7 +112,7 @@ def _weigh_window(walker: Walker, evidence: Evidence, column: int) -> int:
     log_odds, diagonal = terms.log_odds[window], posterior.gram.diagonal[window]
     prior_pivot, determinant = walker.prior.pivot[window], status.has_determinant
     moves, chances = walker.scratch[0][window], walker.scratch[1][window]
-    least = status.least_pivot
+    least = least_pivot(walker)
     for j in range(len(pivot)):
         inside = slot[j] >= 0
         odds = log_odds[j]
@@ -154,7 +156,7 @@ def _weigh_stand_ins(walker: Walker, evidence: Evidence, column: int, weights: F
     coefficient = posterior.cross[column] * inverse
     without = residual - posterior.cross[column] * coefficient
     here = fit_score(evidence, residual, count) + terms.log_odds[column]
-    determinant, least = walker.status[0].has_determinant, walker.status[0].least_pivot
+    determinant, least = walker.status[0].has_determinant, least_pivot(walker)
     prior_row, prior_inverse = row, 0.0
     if determinant:
         prior_row, prior_inverse = prior.swept[prior.slot[column]], 1 / prior.pivot[column]

@@ -23,7 +23,7 @@ from bvs_pymc.compiled import inlined, lean, log
 from bvs_pymc.gibbs.gram import Gram, gram_entry, gram_row, padded
 
 _STATUS = np.dtype(
-    [("size", "i8"), ("weight", "f8"), ("residual", "f8"), ("log_det", "f8"), ("drift", "f8")],
+    [("size", "i8"), *((name, "f8") for name in ("weight", "residual", "log_det", "drift"))],
     align=True,
 )
 

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.compiled import inlined, kernel, lean, spliced
+from bvs_pymc.compiled import dot, inlined, kernel, lean, spliced
 from bvs_pymc.gibbs.evidence import Evidence, fit_score
 from bvs_pymc.gibbs.gram import Gram, gram_row, padded
 from bvs_pymc.gibbs.tableau import (
     Tableau,
     clear,
+    diagonal_entry,
     flip_column,
     flip_column_inline,
     flip_effect,
@@ -22,6 +23,9 @@ from bvs_pymc.priors.space import ModelSpace
 
 LARGEST_MODEL = 2000
 """The most columns that a chain holds at once."""
+
+LARGEST_TEAM = 4
+"""The most terms whose joint flip `fit_change` can weigh."""
 
 FORBIDDEN = 1e12
 """What breaking a limit of the prior costs. Being finite, it leads a chain back inside them."""
@@ -141,7 +145,7 @@ def make_walker(
         np.zeros(len(gram.diagonal)),
         padded(mean),
         np.zeros((3, len(gram.diagonal))),
-        np.zeros((widest := 2 * widths.max(initial=1), widest + 1)),
+        np.zeros((widest := LARGEST_TEAM * widths.max(initial=1), widest + 1)),
         np.zeros(len(widths), dtype=np.int64),
         status,
     )
@@ -227,10 +231,26 @@ def respond(walker: Walker, total: float) -> None:
     set_response(walker.posterior, response, total)
 
 
+@inlined
+def least_pivot(walker: Walker) -> float:
+    """The share of its diagonal entry that a column must keep, to enter the current model.
+
+    A pivot's rounding error grows with the variance inflation of the columns that are in, and could
+    let in a column that depends on them exactly.
+    """
+    posterior, least = walker.posterior, walker.status[0].least_pivot
+    if least < DEPENDENT:  # the slab exists for any columns
+        return least
+    inflation = posterior.status[0].drift
+    for column in posterior.members[: posterior.status[0].size]:
+        inflation -= posterior.pivot[column] * diagonal_entry(posterior, column)
+    return max(least, 2e-15 * inflation)
+
+
 @lean
 def fit_change(walker: Walker, evidence: Evidence, columns: Ints) -> float:
     """The log Bayes factor for flipping some columns, all in or all out, that have no mean."""
-    posterior, least = walker.posterior, walker.status[0].least_pivot
+    posterior, least = walker.posterior, least_pivot(walker)
     residual, size = posterior.status[0].residual, posterior.status[0].size
     after = size + len(columns) * (1 if posterior.slot[columns[0]] < 0 else -1)
     if after > len(posterior.members):
@@ -327,9 +347,7 @@ def draw_coefficients(
     for i in range(count):
         noise[i], draw = rng.standard_normal(), 0.0
         for j in range(i + 1):
-            entry = -tableau.swept[i, tableau.members[j]]
-            for k in range(j):
-                entry -= lower[i, k] * lower[j, k]
+            entry = -tableau.swept[i, tableau.members[j]] - dot(lower[i, :j], lower[j, :j])
             lower[i, j] = np.sqrt(max(entry, 0.0)) if i == j else entry / lower[j, j]
             if not np.isfinite(lower[i, j]):  # a pivot that rounding has brought to 0
                 lower[i, j] = 0.0

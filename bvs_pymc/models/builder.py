@@ -186,7 +186,7 @@ class Builder(Printed, ABC):
 
     @abstractmethod
     def _enumeration_seconds(self) -> float:
-        """An estimate from sizes alone, so that no choice depends on the machine."""
+        """An estimate from the problem alone, so that no choice depends on the machine."""
 
     @abstractmethod
     def _predict(self, fit: Any, new: Any, ci_prob: float, **options: Any) -> pd.DataFrame: ...
@@ -212,6 +212,10 @@ class Builder(Printed, ABC):
         beta = np.array([result.mean @ to_data, np.sqrt(np.maximum(variance, 0))])
         inclusion = self._layout.spread(result.inclusion)[self.design.term_of_column]
         return {"beta": beta, "beta_if_included": moments_if_included(beta, inclusion)}
+
+    def _attainable(self, ranked: Sequence[int]) -> list[int]:
+        """Of some terms, likeliest first, those that one model can hold."""
+        return list(ranked)
 
     @property
     def _scorer(self) -> Scorer | None:

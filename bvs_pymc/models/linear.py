@@ -1,6 +1,6 @@
 """The linear model with spike-and-slab selection."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -16,12 +16,13 @@ from bvs_pymc.design.matrix import Design, read_weights
 from bvs_pymc.design.table import as_numbers
 from bvs_pymc.exact import linear as exact
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
+from bvs_pymc.models.linear_refusals import refuse_undefined
 from bvs_pymc.outputs import Chains, Enumeration, Variables
 from bvs_pymc.priors import slabs
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank, resolve_slab
-from bvs_pymc.regression import PERFECT, Level, Regression, compress
+from bvs_pymc.regression import Level, Regression, compress
 from bvs_pymc.results.posterior import Layout, Scorer
 from bvs_pymc.work import PREPARING, Run, run_task
 
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
 
 AUTO_COMPOUND_COLUMNS, AUTO_COMPOUND_CELLS = 25, 50_000
 """``method="auto"`` is compound up to this many columns, and this many rows times columns."""
-
-_LONGEST_PERFECT_FIT = 300
 
 
 class Linear(Builder):
@@ -97,7 +96,9 @@ class Linear(Builder):
         shared |= {"weights": design.weights, "intercept_sd": intercept_sd}
         slab, noise = self._set_up(design, slab or slabs.GPrior(), noise, standardize, intercept_sd)
         super().__init__(design, shared, {"slab": slab, "noise": noise})
-        self._refuse_undefined()
+        if intercept_sd is not None and not self._has_prior:
+            raise ValueError(f"{slab!r} takes no intercept_sd.")
+        refuse_undefined(self._regression, slab, np.array(design.terms)[design.live])
 
     def _set_up(
         self,
@@ -141,37 +142,6 @@ class Linear(Builder):
         self._response_scale = scale
         return slab, noise
 
-    def _refuse_undefined(self) -> None:
-        """Refuse a problem that has no posterior."""
-        regression, slab = self._regression, self.priors["slab"]
-        space, names = regression.space, np.array(self.design.terms)[self.design.live]
-        if not self._has_prior and self._level.prior_sd is not None:
-            raise ValueError(f"{slab!r} takes no intercept_sd.")
-        if needs_full_rank(regression.slab) and not regression.has_full_rank(space.forced):
-            raise ValueError(
-                f"The forced terms {listed(names[space.forced])} have linearly dependent columns, "
-                f"so {slab!r} does not exist. Drop one, or use ShrunkGPrior()."
-            )
-        gaussian = isinstance(regression.slab, GaussianSlab)
-        if regression.offset or (gaussian and not isinstance(slab, slabs.NormalSlab | slabs.SSVS)):
-            return
-        # With as many columns as rows any response fits perfectly, which only BIC rewards.
-        most = regression.rows - (1 if isinstance(slab, slabs.BIC) else 2)
-        if not isinstance(slab, slabs.BIC):
-            most = min(most, _LONGEST_PERFECT_FIT)
-        order, left = regression.forward_path(most)
-        if not len(left) or left[-1] > PERFECT * regression.total:
-            return
-        X = regression.X[:, order] / np.linalg.norm(regression.X[:, order], axis=0)
-        needed = np.abs(np.linalg.lstsq(X, regression.y)[0]) > 1e-9 * np.sqrt(regression.total)
-        terms = np.unique(np.searchsorted(regression.starts, order[needed], side="right") - 1)
-        if np.isfinite(space.size_weight[np.isin(terms, space.free).sum()]):
-            raise ValueError(
-                f"The terms {listed(names[terms])} fit the response perfectly, which makes the "
-                f"evidence infinite under {slab!r} and this noise prior. Use GPrior(), or remove "
-                "the terms that the response was computed from."
-            )
-
     @cached_property
     def _layout(self) -> Layout:
         return self._make_layout(("intercept", "sigma"))
@@ -206,6 +176,17 @@ class Linear(Builder):
         regression = self._regression
         everything = np.ones(len(regression.widths), dtype=bool)
         return needs_full_rank(regression.slab) and not regression.has_full_rank(everything)
+
+    def _attainable(self, ranked: Sequence[int]) -> list[int]:
+        """Without any term that depends on those before it, if the slab allows no such model."""
+        regression, place = self._regression, np.cumsum(self.design.live) - 1
+        if not needs_full_rank(regression.slab):
+            return list(ranked)
+        model = regression.space.forced.copy()
+        for term in place[list(ranked)]:
+            model[term] = True
+            model[term] = regression.has_full_rank(model)
+        return [term for term in ranked if model[place[term]]]
 
     def _centred_columns(self) -> Floats:
         return self._regression.X

@@ -7,6 +7,8 @@ the parents' states: all of them if they are few, and otherwise a Monte Carlo sa
 """
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -54,25 +56,32 @@ def _parent_states(count: int, rules: Ints) -> Iterator[tuple[Flags, Flags]]:
 def _independent_sums(log_odds: Floats, size_weight: Floats) -> tuple[Floats, Floats]:
     """The log weight of the models of each size, and of those that hold each term."""
     values, group, counts = np.unique(log_odds, return_inverse=True, return_counts=True)
-    by_size = _polynomial(values, counts) + size_weight
-    if not size_weight.any() and len(log_odds):
+    length = max(int(np.isfinite(size_weight).sum()), 1)
+    times = partial(_product, length=length)
+    factors = list(map(_binomial, values, counts))
+    before = list(accumulate(factors, times, initial=np.zeros(1)))
+    by_size = before[-1] + size_weight[:length]
+    if not size_weight.any():
         return by_size, np.logaddexp.reduce(by_size) - np.logaddexp(0, -log_odds)
-    by_group = [
-        np.logaddexp.reduce(_polynomial(values, counts - one) + size_weight[1:]) + value
-        for value, one in zip(values, np.eye(len(values), dtype=np.int64), strict=True)
-    ]
+    after = list(accumulate(factors[::-1], times, initial=np.zeros(1)))[-2::-1]
+    by_group = []
+    for value, count, left, right in zip(values, counts, before, after, strict=False):
+        others = times(times(left, right), _binomial(value, count - 1))[: length - 1]
+        by_group.append(np.logaddexp.reduce(others + size_weight[1:length]) + value)
     return by_size, np.array(by_group)[group]
 
 
-def _polynomial(log_odds: Floats, counts: Ints) -> Floats:
-    """The log coefficients of Π (1 + odds t)^count."""
-    product = np.zeros(1)
-    for value, count in zip(log_odds, counts, strict=True):
-        size = np.arange(1, count + 1)
-        binomial = np.r_[0.0, np.cumsum(np.log((count + 1 - size) / size) + value)]
-        short, long = sorted((product, binomial), key=len)
-        product = np.full(len(short) + len(long) - 1, -np.inf)
-        for shift, coefficient in enumerate(short):
-            part = product[shift : shift + len(long)]
-            np.logaddexp(part, long + coefficient, out=part)
-    return product
+def _binomial(log_odds: float, count: int) -> Floats:
+    """The log coefficients of (1 + odds t)^count."""
+    size = np.arange(1, count + 1)
+    return np.r_[0.0, np.cumsum(np.log((count + 1 - size) / size) + log_odds)]
+
+
+def _product(first: Floats, second: Floats, length: int) -> Floats:
+    """The first log coefficients of the product of two polynomials."""
+    short, long = sorted((first[:length], second[:length]), key=len)
+    product = np.full(len(short) + len(long) - 1, -np.inf)
+    for shift, coefficient in enumerate(short):
+        part = product[shift : shift + len(long)]
+        np.logaddexp(part, long + coefficient, out=part)
+    return product[:length]

@@ -1,6 +1,6 @@
 """The result of every route, for every model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -27,6 +27,8 @@ class FittedModel(Protocol):
     def _predict(self, fit: Any, new: Any, ci_prob: float, **options: Any) -> pd.DataFrame: ...
 
     def _fit_one_model(self, terms: Collection[str]) -> "Fit": ...
+
+    def _attainable(self, ranked: Sequence[int]) -> list[int]: ...
 
     def _observed(self) -> Mapping[str, tuple[str, Any]]: ...
 
@@ -259,8 +261,10 @@ class Fit(Printed):
         )
 
     def _terms_from(self, threshold: float) -> list[str]:
-        chosen = self.layout.live & (self.posterior.inclusion >= threshold)
-        return [self.layout.terms[term] for term in np.flatnonzero(chosen)]
+        inclusion = self.posterior.inclusion.round(9)  # duplicates at 1/2 differ by rounding
+        chosen = np.flatnonzero(self.layout.live & (inclusion >= threshold))
+        ranked = chosen[np.argsort(-inclusion[chosen], kind="stable")].tolist()
+        return [self.layout.terms[term] for term in sorted(self.model._attainable(ranked))]
 
     def _sections(self) -> list[Section]:
         table = self.summary().drop(columns=["mean_if_included", "sd_if_included"])

@@ -107,3 +107,12 @@ def test_the_callers_own_functions_and_constants():
 def test_bad_formulas(formula, message):
     with pytest.raises(ValueError, match=message):
         bvs.Linear(formula, simulated(30, 2))
+
+
+@pytest.mark.parametrize("term", ["I(x0 - x0.mean())", "I(x0 / x0.std())", "I(x0 > np.median(x0))"])
+def test_a_term_that_reads_other_rows_cannot_predict_new_ones(term):
+    data = simulated(30, 1, (1.0,))
+    result = exact(f"y ~ {term} + sqrt(abs(x0))", data)
+    assert len(result.predict()) == 30
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        result.predict(data[:1])

@@ -36,6 +36,8 @@ def data():
         lambda d: d.sample(frac=1, random_state=0),
         lambda d: d.set_axis([0, 1, 2] * 10),
         lambda d: d.to_dict("list"),
+        lambda d: d.astype({"x1": pd.SparseDtype(float, 0.0)}),
+        lambda d: d * [1e200, 1, 1, 1e-200],
     ],
 )
 @pytest.mark.parametrize("formula", ["y ~ .", "y ~ x0 + x1 + I(x2**3)"])

@@ -148,3 +148,38 @@ def test_no_terms_at_all(method):
     assert result.top_models(3)["terms"].tolist() == [()]
     assert len(result.predict(data)) == 30
     assert "Intercept" in repr(result)
+
+
+@every_route
+def test_a_sum_of_columns_on_different_scales(method):
+    data = simulated(200, 3, (0, 1.0)).eval("x0 = 3000 * x0").eval("end = x0 + x1")
+    model = bvs.Linear("y ~ .", data)
+    result, exact = fit(model, method), fit(model, "exact")
+    assert not result.draws("gamma")[:, [0, 1, 3]].all(axis=1).any()
+    assert_agrees(result, exact)
+
+
+def test_raw_powers_that_cannot_be_told_apart_are_refused():
+    data = simulated(200, 1, ()).assign(year=np.arange(200) % 11 + 2010)
+    data["y"] += ((data["year"] - 2015) / 3) ** 3
+    with pytest.raises(ValueError, match=r"almost nothing of 'I\(year \*\* 3\)'"):
+        bvs.Linear("y ~ year + I(year**2) + I(year**3)", data)
+    assert fit(bvs.Linear("y ~ poly(year, 3)", data), "exact").inclusion.iloc[0] > 0.99
+
+
+def test_noise_that_many_columns_could_fit_is_no_perfect_fit():
+    result = fit(bvs.Linear("y ~ .", simulated(100, 500, (1.0,)), bvs.ZellnerSiow()), "auto")
+    assert result.select().index.tolist() == ["x0"]
+
+
+@pytest.mark.parametrize("slab", [bvs.SSVS(0.01, 1), bvs.NormalSlab(1)])
+def test_priors_swamped_by_the_datas_units_are_refused(slab):
+    data = simulated(40, 3).eval("x1 = 1e12 * x1").eval("twin = x1")
+    with pytest.raises(ValueError, match="units of 'x1', 'twin'"):
+        bvs.Linear("y ~ .", data, slab, standardize=False)
+
+
+def test_the_median_model_holds_one_of_two_duplicates():
+    exact = fit(bvs.Linear("y ~ .", simulated(60, 2, (3.0, 2.0)).eval("twin = x0")), "exact")
+    assert exact.pruned().design.terms == ("x0", "x1")
+    assert_allclose(exact.predict(using="median")["mean"], exact.predict()["mean"], atol=1e-6)

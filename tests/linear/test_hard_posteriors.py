@@ -69,3 +69,31 @@ def test_chains_that_cannot_jump_say_so(monkeypatch):
         result = fit(model, "gibbs", chains=16)
     assert not result.diagnostics.ok
     assert result.diagnostics.terms.loc["x0", "status"] == "stuck"
+
+
+def test_distant_modes_whose_terms_have_twins():
+    data = two_modes(500, 0.01)
+    for column in range(5):
+        data[f"x{column + 5}"] = data[f"x{column}"] + 0.003 * data[f"x{column + 5}"]
+    rare = dict.fromkeys(data.columns[:-1], 1e-4) | {f"x{j}": 0.02 for j in (2, 3, 7, 8)}
+    result = fit(bvs.Linear("y ~ .", data, inclusion=bvs.Bernoulli(rare)), "auto")
+    few = dict(list(rare.items())[:12])
+    exact = fit(bvs.Linear("y ~ .", data[[*few, "y"]], inclusion=bvs.Bernoulli(few)), "exact")
+    assert exact.inclusion[:10].min() > 0.001
+    np.testing.assert_allclose(result.inclusion[:12], exact.inclusion, atol=0.02)
+
+
+def test_a_pair_whose_terms_have_twins():
+    data = only_in_pairs(5000, 2.0).eval("x2 = x0 + 0.0005 * x2").eval("x3 = x1 + 0.0005 * x3")
+    assert fit(bvs.Linear("y ~ .", data), "auto").inclusion[:4].sum() > 1.99
+
+
+@pytest.mark.parametrize("shape", [(1200, 1000), (300, 300), (200, 600)])
+def test_a_signal_that_needs_three_terms(shape):
+    data = simulated(*shape, (0, 0, 2.0)).eval("x2 = x0 + x1 + 0.05 * x2")
+    assert fit(bvs.Linear("y ~ .", data), "auto").inclusion[:3].min() > 0.99
+
+
+def test_hyper_g_with_a_very_long_tail():
+    model = bvs.Linear("y ~ .", simulated(200, 8, ()), bvs.HyperG(2.002))
+    assert_agrees(fit(model, "gibbs"), fit(model, "exact"), within=0.03)
