@@ -167,7 +167,7 @@ def _make_problem(regression: Regression) -> Problem:
         spike_sd,
         spike,
         precision,
-        _passes(regression, regression.columns_of(regression.space.forced).sum()),
+        _passes(regression, int(regression.columns_of(regression.space.forced).sum())),
     )
 
 

@@ -1,0 +1,44 @@
+"""Imports run down the list in docs/modules.md, and never up or between the routes."""
+
+import ast
+from pathlib import Path
+
+import bvs_pymc
+
+LAYERS = [
+    {"cli"},
+    {"plots"},
+    {"storage"},
+    {"impact", "own_model"},
+    {"models"},
+    {"results"},
+    {"compound", "gibbs", "exact"},
+    {"kernels"},
+    {"state"},
+    {"design", "regression"},
+    {"priors", "outputs", "mixture", "datasets"},
+    {"work", "compiled"},
+    {"arguments", "arrays", "printable", "progress"},
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+PACKAGE = Path(bvs_pymc.__file__).parent
+
+
+def imports():
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("bvs_pymc."):
+                yield path.relative_to(PACKAGE), node.module.split(".")[1]
+
+
+def test_imports_run_one_way():
+    wrong = [
+        (str(path), target)
+        for path, target in imports()
+        if (source := Path(path.parts[0]).stem) != target and DEPTH[target] <= DEPTH[source]
+    ]
+    assert not wrong
+
+
+def test_the_enumerator_shares_no_kernel_with_the_samplers():
+    assert "kernels" not in {target for path, target in imports() if path.parts[0] == "exact"}
