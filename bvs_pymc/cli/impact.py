@@ -17,7 +17,6 @@ from bvs_pymc.state.timeline import show
 
 from .deliver import deliver
 from .fit_report import fit_report
-from .folder import check_folder
 from .options import NOISES, FitOptions, ModelOptions, OutputOptions, Switch
 from .reader import FileOptions, read_dated
 from .report import Plot, Report, Table
@@ -67,7 +66,6 @@ def impact(
     model: ModelOptions = ModelOptions(),
     fitting: ImpactFitOptions = _FITTING,
     output: OutputOptions = OutputOptions(),
-    save: Annotated[Path | None, Parameter(group="Output")] = None,
     reading: FileOptions = FileOptions(),
 ) -> None:
     """Estimate what an intervention did to a time series.
@@ -108,8 +106,6 @@ def impact(
         The prior on the noise, such as "InverseGammaNoise(0.8, 50)" or "HalfNormalNoise(1)".
     calibrate
         Whether to widen the intervals if the controls' own forecasts miss by too much.
-    save
-        A netCDF file to save the result in, for bvs_pymc.load and ArviZ.
     """
     data = read_dated(file, reading, date, date_format)
     if unit is not None or value is not None:
@@ -119,10 +115,6 @@ def impact(
             f"{file} has more than one row for {show(data.index[data.index.duplicated()][0])}. If "
             "it is in long format, name the column of regions with --unit."
         )
-    if save is not None:
-        check_folder("--save", save.parent)
-        if save.suffix != ".nc":  # so that a slip cannot overwrite the data
-            raise ValueError(f"--save needs a name that ends in .nc, not {save}.")
     arguments = fitting.arguments()
     result = causal_impact(
         data,
@@ -143,9 +135,7 @@ def impact(
     if placebos:
         shared = {name: arguments.get(name) for name in ("random_seed", "progressbar", "cores")}
         _add_placebos(report, result, shared)
-    if save is not None:
-        save.parent.mkdir(parents=True, exist_ok=True)
-        result.save(save)
+    output.keep(result)
     deliver(report, output)
 
 

@@ -39,7 +39,6 @@ def linear(
     check: Annotated[Switch, Parameter(group="Fitting")] = False,
     output: OutputOptions = OutputOptions(),
     predict: Annotated[Path | None, Parameter(group="Output")] = None,
-    save: Annotated[Path | None, Parameter(group="Output")] = None,
     reading: FileOptions = FileOptions(),
 ) -> None:
     """Select the predictors of a continuous response.
@@ -62,8 +61,6 @@ def linear(
         Enumerate every model too, and compare the sampler with that exact answer.
     predict
         A file of new rows to predict.
-    save
-        A netCDF file to save the fit in, for bvs_pymc.load and ArviZ.
     """
     builder = Linear(
         formula,
@@ -74,7 +71,7 @@ def linear(
         context={},
         **model.arguments(),
     )
-    title, extras = f"Linear model: {formula}", Extras(check, predict, save)
+    title, extras = f"Linear model: {formula}", Extras(check, predict)
     note = "Each interval is for a new observation."
-    _, report = fit_and_report(builder, title, file, fitting, extras, reading, output.ci_prob, note)
+    _, report = fit_and_report(builder, title, file, fitting, extras, reading, output, note)
     deliver(report, output)

@@ -96,15 +96,28 @@ class OutputOptions:
         Print one JSON object instead of tables.
     out
         A folder for an HTML report, the tables as CSV and the plots as PNG.
+    save
+        A netCDF file to save the result in, for bvs_pymc.load and ArviZ.
     ci_prob
         The probability that each interval holds.
     """
 
     json: Switch = False
     out: Path | None = None
+    save: Path | None = None
     ci_prob: float = 0.95
 
     def __post_init__(self) -> None:
         check_number("--ci-prob", self.ci_prob, below=1)
         if self.out is not None:
             check_folder("--out", self.out)
+        if self.save is not None:
+            check_folder("--save", self.save.parent)
+            if self.save.suffix != ".nc":  # so that a slip cannot overwrite the data
+                raise ValueError(f"--save needs a name that ends in .nc, not {self.save}.")
+
+    def keep(self, result: Any) -> None:
+        """Save a result, if that was asked for."""
+        if self.save is not None:
+            self.save.parent.mkdir(parents=True, exist_ok=True)
+            result.save(self.save)

@@ -37,7 +37,6 @@ def ordinal(
     check: Annotated[Switch, Parameter(group="Fitting")] = False,
     output: OutputOptions = OutputOptions(),
     predict: Annotated[Path | None, Parameter(group="Output")] = None,
-    save: Annotated[Path | None, Parameter(group="Output")] = None,
     reading: FileOptions = FileOptions(),
 ) -> None:
     """Select the predictors of a response on an ordered scale.
@@ -62,8 +61,6 @@ def ordinal(
         Enumerate every model too, and compare the sampler with that exact answer.
     predict
         A file of new rows to predict.
-    save
-        A netCDF file to save the fit in, for bvs_pymc.load and ArviZ.
     """
     if levels is not None and len(levels) == 1:
         levels = [level.strip() for level in next(csv.reader(levels, skipinitialspace=True))]
@@ -77,11 +74,9 @@ def ordinal(
         context={},
         **model.arguments(),
     )
-    title, extras = f"Ordered probit: {formula}", Extras(check, predict, save)
+    title, extras = f"Ordered probit: {formula}", Extras(check, predict)
     note = "Each column is the probability of a level."
-    fit, report = fit_and_report(
-        builder, title, file, fitting, extras, reading, output.ci_prob, note
-    )
+    fit, report = fit_and_report(builder, title, file, fitting, extras, reading, output, note)
     _add_levels(report, fit, output.ci_prob)
     deliver(report, output)
 

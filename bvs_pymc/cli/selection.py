@@ -7,18 +7,16 @@ from bvs_pymc.models.builder import Builder
 from bvs_pymc.results.compare import compare
 
 from .fit_report import fit_report
-from .folder import check_folder
-from .options import FitOptions
+from .options import FitOptions, OutputOptions
 from .reader import FileOptions, read_table
 from .report import Report, Table
 
 
 class Extras(NamedTuple):
-    """The values of --check, --predict and --save."""
+    """The values of --check and --predict."""
 
     check: bool
     predict: Path | None
-    save: Path | None
 
 
 def fit_and_report(
@@ -28,17 +26,13 @@ def fit_and_report(
     fitting: FitOptions,
     extras: Extras,
     reading: FileOptions,
-    ci_prob: float,
+    output: OutputOptions,
     prediction_note: str,
 ) -> tuple[Any, Report]:
     """Return the fit and its report. `prediction_note` says how to read the predictions."""
-    check, predict, save = extras
+    (check, predict), ci_prob = extras, output.ci_prob
     # Whatever may be refused comes before the sampling, which is the long part.
     new = None if predict is None else builder.design.new_rows(read_table(predict, reading))
-    if save is not None:
-        check_folder("--save", save.parent)
-        if save.suffix != ".nc":  # so that a slip cannot overwrite the data
-            raise ValueError(f"--save needs a name that ends in .nc, not {save}.")
     arguments = fitting.arguments()
     sampled = fitting.method != "exact"
     exact = builder.fit(**{**arguments, "method": "exact"}) if check and sampled else None
@@ -52,7 +46,5 @@ def fit_and_report(
         predictions = fit.predict(new, ci_prob).rename_axis("row")
         note = f"{prediction_note} Rows are numbered as in {predict}."
         report.tables["predictions"] = Table("Predictions", predictions, note)
-    if save is not None:
-        save.parent.mkdir(parents=True, exist_ok=True)
-        fit.save(save)
+    output.keep(fit)
     return fit, report

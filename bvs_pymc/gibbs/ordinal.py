@@ -18,7 +18,7 @@ from bvs_pymc.design.ordinal import OrdinalRegression
 from bvs_pymc.gibbs.chains import Trace, empty_trace, next_tally, record, run_chains
 from bvs_pymc.gibbs.evidence import known_variance
 from bvs_pymc.gibbs.gram import Gram, for_one_chain, make_gram
-from bvs_pymc.gibbs.latent import Latent, Probit, draw_noise, leap, rescale, stretch_levels
+from bvs_pymc.gibbs.ordinal_latent import Latent, Probit, draw_noise, leap, rescale, stretch_levels
 from bvs_pymc.gibbs.scout import scout
 from bvs_pymc.gibbs.sweep import NO_JUMPS, Jumps, update_model
 from bvs_pymc.gibbs.walker import Walker, draw_coefficients, make_walker, move_to, respond

@@ -19,7 +19,7 @@ import numpy as np
 from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.compiled import dot, kernel, lean
 from bvs_pymc.design.neighbours import neighbours
-from bvs_pymc.gibbs import scalars
+from bvs_pymc.gibbs import series_scalars as scalars
 from bvs_pymc.gibbs.chains import Trace, empty_trace, next_tally, record, run_chains
 from bvs_pymc.gibbs.evidence import KNOWN_VARIANCE, Evidence, known_variance
 from bvs_pymc.gibbs.gram import Gram, for_one_chain, forget, gram_entry, make_gram

@@ -159,12 +159,12 @@ class BSTS(Builder):
         return sample_series(self._regression, run)
 
     def _enumerate(self, run: Run) -> Enumeration:
-        from bvs_pymc.exact.series import enumerate_series
+        from bvs_pymc.exact.series.route import enumerate_series
 
         return enumerate_series(self._regression, run)
 
     def _enumeration_seconds(self) -> float:
-        from bvs_pymc.exact.series import estimated_seconds
+        from bvs_pymc.exact.series.route import estimated_seconds
 
         return estimated_seconds(self._regression)
 

@@ -14,7 +14,7 @@ from bvs_pymc.design.basis import centre_columns
 from bvs_pymc.design.formula import Formula
 from bvs_pymc.design.matrix import Design, read_weights
 from bvs_pymc.design.table import as_numbers
-from bvs_pymc.exact import linear as exact
+from bvs_pymc.exact.linear import route as exact
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
 from bvs_pymc.models.linear_refusals import refuse_undefined
 from bvs_pymc.outputs import Chains, Enumeration, Variables

@@ -13,7 +13,7 @@ from bvs_pymc.design.formula import Formula
 from bvs_pymc.design.levels import read_scale
 from bvs_pymc.design.matrix import Design
 from bvs_pymc.design.ordinal import OrdinalRegression
-from bvs_pymc.exact import ordinal as exact
+from bvs_pymc.exact.ordinal import route as exact
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
 from bvs_pymc.outputs import Chains, Enumeration, Variables
 from bvs_pymc.priors.inclusion import Inclusion

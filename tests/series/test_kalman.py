@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from bvs_pymc.exact.covariance import DenseCovariance
+from bvs_pymc.exact.series.covariance import DenseCovariance
 from bvs_pymc.kernels import kalman, kalman_smoother
 from bvs_pymc.state.components import (
     Autoregressive,

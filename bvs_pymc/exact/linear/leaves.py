@@ -7,9 +7,9 @@ import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import inlined, log
-from bvs_pymc.exact.evidence import needs_noise_grid, normalise, weigh
-from bvs_pymc.exact.factor import DEAD
-from bvs_pymc.exact.subtree import Subtrees
+from bvs_pymc.exact.linear.evidence import needs_noise_grid, normalise, weigh
+from bvs_pymc.exact.linear.factor import DEAD
+from bvs_pymc.exact.linear.subtree import Subtrees
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture
 from bvs_pymc.priors.slabs import BIC, EmpiricalBayes
 from bvs_pymc.regression import Regression

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats
-from bvs_pymc.exact.evidence import needs_noise_grid, noise_log_density
-from bvs_pymc.exact.listing import batches
+from bvs_pymc.exact.linear.evidence import needs_noise_grid, noise_log_density
+from bvs_pymc.exact.linear.listing import batches
 from bvs_pymc.priors.resolved import GaussianSlab
 from bvs_pymc.regression import PERFECT, Regression
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.exact.probit import Peaks, ProbitDensity
+from bvs_pymc.exact.ordinal.probit import Peaks, ProbitDensity
 from bvs_pymc.work import Tick
 
 _PILOTS, _FEWEST_PILOT_PAIRS = 3, 32

@@ -11,7 +11,7 @@ import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import inlined, lean
-from bvs_pymc.exact.factor import DEAD
+from bvs_pymc.exact.linear.factor import DEAD
 
 
 class Shortlist(NamedTuple):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats
-from bvs_pymc.exact.evidence import normalise
-from bvs_pymc.exact.listing import batches, score_models
+from bvs_pymc.exact.linear.evidence import normalise
+from bvs_pymc.exact.linear.listing import batches, score_models
 from bvs_pymc.outputs import LISTED_MODELS, ModelList
 from bvs_pymc.priors.space import ModelSpace
 from bvs_pymc.regression import Regression

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats
-from bvs_pymc.exact.evidence import needs_noise_grid
-from bvs_pymc.exact.listing import active_columns, draw_from_models, score_models
-from bvs_pymc.exact.noise_grid import noise_nodes
-from bvs_pymc.exact.sums import sum_over_list
+from bvs_pymc.exact.linear.evidence import needs_noise_grid
+from bvs_pymc.exact.linear.listing import active_columns, draw_from_models, score_models
+from bvs_pymc.exact.linear.noise_grid import noise_nodes
+from bvs_pymc.exact.linear.sums import sum_over_list
 from bvs_pymc.outputs import Enumeration
 from bvs_pymc.priors.resolved import GaussianSlab
 from bvs_pymc.regression import Regression
@@ -27,7 +27,7 @@ def enumerate_linear(regression: Regression, run: Run) -> Enumeration:
     if _prefers_list(regression):
         sums = run_task(partial(sum_over_list, regression, log_sd), "Enumerating models", run)
     else:
-        from bvs_pymc.exact.tree import enumerate_tree
+        from bvs_pymc.exact.linear.tree import enumerate_tree
 
         sums = enumerate_tree(regression, log_sd, run)
     return Enumeration(

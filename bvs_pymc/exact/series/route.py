@@ -12,8 +12,8 @@ import numpy as np
 from scipy import linalg, special
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.exact import scalars
-from bvs_pymc.exact.covariance import DenseCovariance
+from bvs_pymc.exact.series import scalars
+from bvs_pymc.exact.series.covariance import DenseCovariance
 from bvs_pymc.mixture import Mixture
 from bvs_pymc.outputs import LISTED_MODELS, Enumeration, ModelList, Variables
 from bvs_pymc.priors.resolved import DEPENDENT

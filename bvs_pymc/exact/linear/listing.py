@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.exact.evidence import needs_noise_grid, normalise, weigh
+from bvs_pymc.exact.linear.evidence import needs_noise_grid, normalise, weigh
 from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank
 from bvs_pymc.regression import Regression
 
@@ -14,7 +14,7 @@ _BATCH_CELLS = 2_000_000
 
 
 class ModelBatch:
-    """Models with the same number of columns, in the coordinates of `bvs_pymc.exact.evidence`.
+    """Models with the same number of columns, in the coordinates that `evidence` describes.
 
     Attributes
     ----------

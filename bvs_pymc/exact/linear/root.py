@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
-from bvs_pymc.exact.evidence import noise_log_density
+from bvs_pymc.exact.linear.evidence import noise_log_density
 from bvs_pymc.priors.resolved import GaussianSlab
 from bvs_pymc.regression import PERFECT, Regression
 
@@ -22,7 +22,7 @@ class Root:
     order : (free term,) int
         The terms in the tree's order. The widest come first, where they are visited least.
     starts, shifts
-        As in `bvs_pymc.exact.walk.Tree`.
+        As in `bvs_pymc.exact.linear.walk.Tree`.
     forced : int
         The number of forced columns.
     factor : (node, column, column) float

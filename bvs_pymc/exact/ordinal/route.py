@@ -13,9 +13,9 @@ from scipy.special import logsumexp
 
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.design.ordinal import OrdinalRegression
-from bvs_pymc.exact.importance import Batch, Integral, integrate_batch
-from bvs_pymc.exact.probit import ProbitDensity
-from bvs_pymc.exact.sums import allowed_models
+from bvs_pymc.exact.linear.sums import allowed_models
+from bvs_pymc.exact.ordinal.importance import Batch, Integral, integrate_batch
+from bvs_pymc.exact.ordinal.probit import ProbitDensity
 from bvs_pymc.outputs import LISTED_MODELS, Enumeration, ModelList, Variables
 from bvs_pymc.work import Run, Tick, run_tasks
 

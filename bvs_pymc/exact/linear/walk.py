@@ -10,10 +10,10 @@ import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import exp, inlined, lean, log
-from bvs_pymc.exact.factor import DEAD, add_determinant, penalise, reject_dependent
-from bvs_pymc.exact.leaves import Scoring, score_leaves, silence_dead
-from bvs_pymc.exact.shortlist import Shortlist, offer
-from bvs_pymc.exact.subtree import Subtrees, add_column, add_zero_column, merge
+from bvs_pymc.exact.linear.factor import DEAD, add_determinant, penalise, reject_dependent
+from bvs_pymc.exact.linear.leaves import Scoring, score_leaves, silence_dead
+from bvs_pymc.exact.linear.shortlist import Shortlist, offer
+from bvs_pymc.exact.linear.subtree import Subtrees, add_column, add_zero_column, merge
 
 NO_PIVOTS, UNIT_PIVOTS, FACTORED_PIVOTS = range(3)
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.exact import walk
-from bvs_pymc.exact.evidence import normalise
-from bvs_pymc.exact.factor import DEAD
-from bvs_pymc.exact.leaves import Scoring, make_scoring
-from bvs_pymc.exact.root import Root, as_pivots, make_root
-from bvs_pymc.exact.shortlist import Shortlist, combine, empty_shortlist
-from bvs_pymc.exact.subtree import Subtrees, aligned_zeros, empty_subtrees
-from bvs_pymc.exact.sums import Sums
+from bvs_pymc.exact.linear import walk
+from bvs_pymc.exact.linear.evidence import normalise
+from bvs_pymc.exact.linear.factor import DEAD
+from bvs_pymc.exact.linear.leaves import Scoring, make_scoring
+from bvs_pymc.exact.linear.root import Root, as_pivots, make_root
+from bvs_pymc.exact.linear.shortlist import Shortlist, combine, empty_shortlist
+from bvs_pymc.exact.linear.subtree import Subtrees, aligned_zeros, empty_subtrees
+from bvs_pymc.exact.linear.sums import Sums
 from bvs_pymc.outputs import LISTED_MODELS, ModelList
 from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank
 from bvs_pymc.regression import Regression

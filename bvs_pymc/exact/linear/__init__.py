@@ -1,0 +1,1 @@
+"""The linear model: a compiled tree of subsets, or a short list of models."""

@@ -1,0 +1,1 @@
+"""The ordered probit: each model integrated numerically."""

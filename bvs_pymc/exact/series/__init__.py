@@ -1,0 +1,1 @@
+"""The structural time series: each model scored on a dense Gaussian."""

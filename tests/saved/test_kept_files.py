@@ -1,0 +1,30 @@
+"""Files that earlier releases saved still open whole. Each folder is one format version."""
+
+import json
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+from numpy.testing import assert_allclose
+
+import bvs_pymc as bvs
+from bvs_pymc.results.archive import FORMAT_VERSION
+
+FILES = sorted(Path(__file__).parent.glob("*/*.nc"))
+
+
+def test_every_version_has_files():
+    assert {int(path.parent.name) for path in FILES} == set(range(1, FORMAT_VERSION + 1))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_it_gives_what_it_gave_when_saved(path):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    result = bvs.load(path)
+    assert result.inclusion.to_dict() == expected["inclusion"]
+    assert_allclose(result.summary().iloc[:, :4], expected["summary"])
+    if "predicted" in expected:
+        assert_allclose(result.predict()[:3], expected["predicted"])
+    plot = bvs.plot_impact if path.stem == "impact" else bvs.plot_coefficients
+    assert plot(result).axes
+    plt.close("all")
