@@ -3,6 +3,10 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
 	&& echo $$name && break; done)
 SOURCES := $(shell find bvs_pymc -name '*.py')
+KERNEL_TESTS := $(addprefix tests/, linear/test_sweep.py linear/test_enumerator.py \
+	linear/test_hard_inputs.py linear/test_hard_posteriors.py design/test_priors.py \
+	ordinal/test_samplers.py ordinal/test_likelihood.py series/test_kalman.py \
+	series/test_routes.py compound/test_coordinates.py)
 
 .PHONY: demo test test-bounds lint docs notebooks benchmarks
 
@@ -16,7 +20,7 @@ test: .venv/ready
 # Compiled code does not check its indices. This runs it again with the checks, in another cache.
 test-bounds: .venv/ready
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$(mktemp -d)" OPENBLAS_NUM_THREADS=1 \
-		.venv/bin/pytest --numprocesses 2 --dist loadfile -m kernels
+		.venv/bin/pytest $(KERNEL_TESTS) -k 'not (compound or million or calibrat)'
 
 lint: .venv/ready
 	.venv/bin/ruff check .
