@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     page.name: blocks
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if page.name != "own-model.md"  # own_model/test_how_to.py runs it, and checks its results
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 }
 

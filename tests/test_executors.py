@@ -14,6 +14,9 @@ import bvs_pymc as bvs
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
+# Code that one process compiles and another loads from the cache may round differently.
+assert_same = partial(pd.testing.assert_frame_equal, rtol=1e-6, atol=1e-9)
+
 
 @pytest.fixture(scope="module")
 def client():
@@ -28,14 +31,22 @@ def test_a_fit_equals_the_local_one(client, method, terms):
     remote, local = (
         fit(model, method, draws=500, executor=e) for e in (client.get_executor(), None)
     )
-    pd.testing.assert_frame_equal(remote.summary(), local.summary(), check_exact=True)
-    pd.testing.assert_frame_equal(remote.top_models(50), local.top_models(50), check_exact=True)
+    assert_same(remote.summary(), local.summary())
+    assert_same(remote.top_models(50), local.top_models(50))
 
 
 def test_sensitivity_equals_the_local_one(client):
     model, slabs = bvs.Linear("y ~ .", simulated(50, 40)), [bvs.GPrior(), bvs.HyperG()]
     table = partial(bvs.sensitivity, model, slab=slabs, random_seed=1)
-    pd.testing.assert_frame_equal(table(executor=client.get_executor()), table(), check_exact=True)
+    assert_same(table(executor=client.get_executor()), table())
+
+
+def test_placebos_equal_the_local_ones(client):
+    sales = bvs.load_data("texas").pivot(index="date", columns="city", values="sales").iloc[:40, :4]
+    periods = ("2000-01", "2002-10"), ("2002-11", "2003-04")
+    impact = bvs.causal_impact(sales, sales.columns[0], *periods, random_seed=1, progressbar=False)
+    placebos = partial(bvs.placebo_controls, impact, random_seed=1)
+    assert_same(placebos(executor=client.get_executor()).table, placebos().table)
 
 
 class LosesAWorker(Executor):
@@ -63,4 +74,4 @@ def test_it_survives_the_loss_of_a_worker(client, tmp_path, method):
     executor = LosesAWorker(client.get_executor(), tmp_path / "killed")
     remote = fit(model, method, executor=executor)
     assert executor.marker.exists()
-    pd.testing.assert_frame_equal(remote.summary(), fit(model, method).summary(), check_exact=True)
+    assert_same(remote.summary(), fit(model, method).summary())
