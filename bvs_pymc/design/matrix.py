@@ -96,7 +96,11 @@ class Design:
         constant = [self.terms[term] for term in np.flatnonzero(varying == 0)]
         if constant:
             self.notes.append(f"Constant, so left out with inclusion 0: {listed(constant)}.")
-        self.always = [always] if isinstance(always, str) else [str(term) for term in always]
+        self.always = (
+            [always]
+            if isinstance(always, str)
+            else [str(term) for term in (() if always is None else always)]
+        )
         factors = [[factor.name for factor in term] for term in formula.terms]
         candidates = resolve_inclusion(inclusion, self.terms, self.always, constant, factors)
         self.inclusion, self.live, self.space = candidates.prior, candidates.live, candidates.space

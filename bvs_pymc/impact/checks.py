@@ -285,5 +285,5 @@ def _row(study: Study, forecasts: Floats) -> dict[str, Any]:
         **summary.loc["average"].to_dict(),
         "p_value": p_value,
         "significant": p_value < 1 - study.ci_prob,
-        "score": (actual - totals.mean()) / totals.std(ddof=1),
+        "score": float(np.divide(*effects.centre_and_spread(actual - totals))),
     }

@@ -4,6 +4,8 @@ Intervals end at order statistics that are chosen by the p-value's own formula. 
 leaves out 0 exactly when the p-value is below 1 - ci_prob, and no rounding can set them at odds.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from bvs_pymc.arguments import check_number
 from bvs_pymc.arrays import Flags, Floats
 
 _MOST_CROSSING = 0.001
+_MOST_DRAG = 0.3
 
 
 def _tail_probability(beyond: int | np.ndarray, count: int) -> float | Floats:
@@ -42,15 +45,26 @@ def crosses_zero(totals: Floats) -> bool:
     return bool(min((totals <= 0).mean(), (totals >= 0).mean()) > _MOST_CROSSING)
 
 
+def centre_and_spread(draws: Floats) -> tuple[Floats, Floats]:
+    """A point estimate, and half the width of the middle 68% of draws along the first axis.
+
+    The estimate is the mean, unless a few huge draws drag it away, as they can once a vague
+    forecast of logs is turned back. It is then the median.
+    """
+    low, median, high = np.quantile(draws, [0.1587, 0.5, 0.8413], axis=0)
+    mean, spread = draws.mean(0), (high - low) / 2
+    return np.where(np.abs(mean - median) <= _MOST_DRAG * spread, mean, median)[()], spread
+
+
 def _estimate(name: str, draws: Floats, ci_prob: float) -> dict[str, Floats]:
     lower, upper = interval(draws, ci_prob)
-    return {name: draws.mean(0), f"{name}_lower": lower, f"{name}_upper": upper}
+    return {name: centre_and_spread(draws)[0], f"{name}_lower": lower, f"{name}_upper": upper}
 
 
 def summarise(actual: float, totals: Floats, length: int, ci_prob: float) -> pd.DataFrame:
     """The average and the cumulative effect, from the actual sum and draws of the predicted one."""
     effects = actual - totals
-    sums = {
+    sums: dict[str, Any] = {
         "actual": actual,
         **_estimate("predicted", totals, ci_prob),
         **_estimate("effect", effects, ci_prob),
@@ -60,7 +74,7 @@ def summarise(actual: float, totals: Floats, length: int, ci_prob: float) -> pd.
     ratios = np.full(3, np.nan)
     if not crosses_zero(totals):
         lower, upper = interval(effects / np.abs(totals), ci_prob)
-        ratios = np.array([effects.mean() / abs(totals.mean()), lower, upper])
+        ratios = np.array([sums["effect"] / abs(sums["predicted"]), lower, upper])
     table[["relative_effect", "relative_effect_lower", "relative_effect_upper"]] = ratios
     return table
 

@@ -1,5 +1,7 @@
 """From the first and last label of a period to its rows."""
 
+import datetime
+import re
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -40,6 +42,10 @@ def rows_of(name: str, period: Any, times: pd.Index) -> Period:
 def _span(name: str, label: Any, times: pd.Index) -> tuple[Any, Any]:
     """Where a label begins and ends. The text "2020-03" spans the whole month."""
     numeric = times.dtype.kind in "iuf"
+    if not numeric and re.fullmatch(r"\d{6}|\d{8}", text := str(label)):
+        label = "-".join(filter(None, (text[:4], text[4:6], text[6:])))
+    elif type(label) is datetime.date:  # a day spans all of its hours
+        label = label.isoformat()
     try:
         if pd.isna(label) or (isinstance(label, Real) and not numeric):
             raise TypeError

@@ -21,6 +21,7 @@ from bvs_pymc.state.timeline import by_time, in_time_order, show
 
 MODEL_OPTIONS = ("state", "slab", "inclusion", "noise", "always", "standardize")
 
+_MOSTLY = 0.7
 _FEWEST_VALUES = 4
 """A control with fewer distinct values is an indicator of events, and no series to forecast."""
 
@@ -179,8 +180,10 @@ def make_study(
     check_known("The call", options, MODEL_OPTIONS, "known argument")
     table = in_time_order(data, time)
     before, after = _periods(data, time, table.index, pre, post)
-    always = _names(options.get("always", ()))
+    always = [] if options.get("always") is None else _names(options["always"])
     table = _columns(table.iloc[before.start : after.stop], _names(response), controls, always)
+    if settings["transform"] == "log":
+        table = _without_stray_zeros(table, drop=missing == "drop")
     advice = None if missing == "drop" else 'Fill it in, or pass missing="drop" to skip such rows.'
     kept = ~tables.incomplete_rows(table.iloc[:, 1:], advice)
     pre_rows, post_start = (
@@ -202,6 +205,26 @@ def make_study(
     if study.transform and (plain := [c for c in study.controls if c not in study.logged]):
         losses.append(f"Not positive throughout, so used without a log: {listed(plain)}.")
     return replace(study, notes=tuple(losses))
+
+
+def _without_stray_zeros(table: pd.DataFrame, drop: bool) -> pd.DataFrame:
+    """Refuse, or make missing, a value of 0 or less in a control that is mostly positive.
+
+    Such a control cannot go without its log: the response's would then be forecast from a straight
+    line in it, which is exponential in the data's units.
+    """
+    controls = table.iloc[:, 1:]
+    numbers = controls.loc[:, tables.numeric_columns(controls)].astype(float)
+    positive = ((numbers > 0).mean() >= _MOSTLY) & (numbers.nunique() >= _FEWEST_VALUES)
+    stray = numbers.loc[:, positive] <= 0
+    names = stray.columns[stray.any()]
+    if len(names) and not drop:
+        rows = tables.describe_rows(table.index.map(show), stray[names[0]].to_numpy())
+        raise ValueError(
+            f'The control {names[0]!r} must be above 0 for transform="log", but is not in {rows}. '
+            'Leave it out, or pass missing="drop" to skip such rows.'
+        )
+    return table.assign(**{name: numbers[name].mask(stray[name]) for name in names})
 
 
 def _names(names: Any) -> list[str]:

@@ -192,11 +192,17 @@ class BSTS(Builder):
         return model
 
     def _predict(
-        self, fit: Any, new: Any, ci_prob: float, interval: str = "observation", **unknown: Any
+        self,
+        fit: Any,
+        new: Any,
+        ci_prob: float,
+        interval: str = "observation",
+        ahead: bool = False,
+        **unknown: Any,
     ) -> pd.DataFrame:
         if unknown:
             raise TypeError(f"predict takes no argument {listed(unknown)}.")
         check_choice("interval", interval, ("observation", "mean"))
-        rows = self.series.rows(new)
+        rows = self.series.rows(new, ahead)
         draws = fit.states().predictions(rows, Run(random_seed=0), noise=interval != "mean")
         return bands(draws, rows.index, ci_prob)

@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from bvs_pymc.impact.result import CausalImpact
 from bvs_pymc.results.fit import Fit
 
 from . import frame
 from .choice import Terms, choose_terms, counted
 
 
-def plot_inclusion(fit: Fit, *, terms: Terms = None, count: int = 30) -> Figure:
+def plot_inclusion(fit: Fit | CausalImpact, *, terms: Terms = None, count: int = 30) -> Figure:
     """Plot each term's posterior inclusion probability, with its prior and its error.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or CausalImpact
     terms : sequence of str, optional
         The terms to show, in order. By default, the likeliest.
     count : int
@@ -26,6 +27,7 @@ def plot_inclusion(fit: Fit, *, terms: Terms = None, count: int = 30) -> Figure:
     -------
     matplotlib.figure.Figure
     """
+    fit = fit.fit if isinstance(fit, CausalImpact) else fit
     chosen = choose_terms(fit.inclusion, terms, count)
     inclusion, error = fit.inclusion.iloc[chosen], fit.inclusion_error.iloc[chosen]
     rows, forced = np.arange(len(chosen)), fit.layout.forced[chosen]

@@ -83,7 +83,8 @@ def alarms(posterior: Posterior, layout: Layout, method: str) -> list[str]:
     if divergences := _divergences(posterior):
         problems.append(
             f"NUTS diverged in {divergences:,} draws, so it may have missed part of the "
-            "posterior. Raise tune, or choose narrower priors."
+            f"posterior. Raise {'target_accept' if method == 'own' else 'tune'}, or choose "
+            "narrower priors."
         )
     return problems
 

@@ -31,7 +31,7 @@ class SeriesFit(Fit):
         **options
             As in `predict`. ``interval="mean"`` leaves out the observation noise.
         """
-        return self.predict(new, ci_prob, **options)
+        return self.predict(new, ci_prob, ahead=True, **options)
 
     def components(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """The parts that the series is the sum of, by time, given all of the data.

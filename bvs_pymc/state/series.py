@@ -36,22 +36,24 @@ from bvs_pymc.state.regression import SeriesRegression
 from bvs_pymc.state.space import StateSpace
 from bvs_pymc.state.timeline import Timeline, by_time, in_time_order
 
-_FEWEST_CYCLES = 3
+_FEWEST_CYCLES = 2
 _MOST_SEASONS = 12
 
 
 def default_state(timeline: Timeline, times: int) -> list[Component]:
-    """A damped trend, lasting departures from it, and the calendar's cycle if it repeats enough.
+    """A damped trend, lasting departures from it, and each cycle of the calendar that repeats.
 
     Every sd may be near 0, so the data decide which of these matter.
     """
     state = [DampedTrend(), Autoregressive(correlation=BetaCorrelation(2, 2, lower=0))]
-    seasons = timeline.seasons
-    if seasons is None or times < _FEWEST_CYCLES * seasons:
-        return state
-    if seasons > _MOST_SEASONS:
-        return [*state, TrigonometricSeasonal(seasons, harmonics=4)]
-    return [*state, Seasonal(seasons)]
+    for steps in timeline.cycles:
+        if times < _FEWEST_CYCLES * round(steps):
+            break
+        if steps <= _MOST_SEASONS:
+            state.append(Seasonal(int(steps)))
+        else:  # within a week, it takes six waves to tell the seven days apart
+            state.append(TrigonometricSeasonal(steps, harmonics=6 if steps % 7 == 0 else 4))
+    return state
 
 
 class Rows(NamedTuple):
@@ -168,40 +170,61 @@ class Series:
         """Rows to predict, from a table that is indexed by time."""
         return Rows(table.index, self.timeline.positions(table.index), self._centred(table))
 
-    def rows(self, new: Any) -> Rows:
-        """Rows to predict: a table, an array, a number of steps, or None for the fitted rows."""
+    def rows(self, new: Any, ahead: bool = False) -> Rows:
+        """Rows to predict: a table, an array, a number of steps, or None for the fitted rows.
+
+        With `ahead`, rows that are numbered from 0 are the next ones, whatever they hold.
+        """
         if new is None:
             return self.at(self.design.rows)
         if isinstance(new, Integral):
             check_count("The number of steps", new, least=1)
             if predictors := self.design.encoder.predictors:
                 raise ValueError(f"A forecast needs a table of {listed(predictors)}.")
-            new = pd.DataFrame(index=range(int(new)))
+            new, ahead = pd.DataFrame(index=range(int(new))), True
         table = self.design.new_rows(new) if isinstance(new, np.ndarray | list) else new
         table = tables.as_table(table, "new")
         name = self.timeline.name
         timed = by_time(table, name if name in table and name not in self.table else None, "new")
         if not len(table):
             raise ValueError("new has no rows.")
-        if not self._continues(timed):
+        if not self._continues(timed, ahead):
             return self.at(timed)
         steps = len(self.regression.y) + np.arange(len(table))
         return Rows(self.timeline.labels(steps[-1] + 1)[steps], steps, self._centred(timed))
 
-    def _continues(self, new: pd.DataFrame) -> bool:
+    def _continues(self, new: pd.DataFrame, ahead: bool) -> bool:
         """Whether rows have no times of their own, and so are the next ones after the series."""
+        fitted = self.table
         if new.index.dtype.kind != "i":
             return False
-        if self.table.index.dtype.kind not in "iuf":
+        if fitted.index.dtype.kind not in "iuf":
             return True
-        if not new.index.equals(pd.RangeIndex(len(new))):
+        if new.index.name is not None:
             return False
+        renumbered = new.index.equals(pd.RangeIndex(len(new)))
+        if fitted.index.name is not None:  # the times had a name, and these labels lack it
+            if renumbered or new.index.equals(pd.RangeIndex(len(new)) + len(fitted)):
+                return True
+            raise ValueError(f"new needs its times, as the column {fitted.index.name!r}.")
+        if not renumbered or ahead:
+            return renumbered
+        if self._repeats_fitted_rows(new):
+            return False
+        if len(new) == len(fitted):
+            raise ValueError(
+                "new is numbered like the fitted rows, but holds other values. Use forecast for "
+                "the times after the series, or name its index to mean the fitted times."
+            )
+        return True
+
+    def _repeats_fitted_rows(self, new: pd.DataFrame) -> bool:
+        """Whether all columns, or one that varies, have the values that they had at these times."""
         shared = new.columns.intersection(self.table.columns)
         overlap = self.table.index.intersection(new.index)
-        fitted = self.table.loc[overlap, shared]
-        return fitted.empty or not (fitted.eq(new.loc[overlap, shared]) | fitted.isna()).all(
-            axis=None
-        )
+        before, now = self.table.loc[overlap, shared], new.loc[overlap, shared]
+        same = (before.eq(now) | before.isna()).all()
+        return not before.empty and (same.all() or (same & (before.nunique() > 2)).any())
 
 
 def _on_grid(values: np.ndarray, steps: Ints, times: int) -> np.ndarray:

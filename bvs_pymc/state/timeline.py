@@ -20,6 +20,18 @@ MOST_STEPS = 1_000_000
 
 # Decimal years, such as 2000.08 for February, are rounded to a small part of a step.
 _ROUNDING = 0.15
+# By the days in a step. Business days average 1.4.
+_CYCLES: dict[float, tuple[float, ...]] = {
+    1 / 96: (96, 672),
+    1 / 48: (48, 336),
+    1 / 24: (24, 168),
+    1.0: (7, 365.25),
+    1.4: (5, 260.9),
+    7.0: (52.18,),
+    14.0: (26.09,),
+    30.4: (12,),
+    91.3: (4,),
+}
 _MONTHLY = (
     offsets.MonthBegin,
     offsets.MonthEnd,
@@ -72,13 +84,36 @@ def as_times(index: pd.Index) -> pd.Index:
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         return index
     index = pd.Index(index.tolist(), name=index.name)
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) or index.dtype.kind in "iuf":
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         return index
+    if index.dtype.kind in "iuf":
+        return numbers_as_times(index)
     if index.inferred_type in ("date", "datetime"):
         return pd.DatetimeIndex(pd.to_datetime(index, utc=index.inferred_type == "datetime"))
     if index.inferred_type != "string":
         raise ValueError(f"The index must hold dates or numbers, not {listed(index[:3])}.")
     return _read_dates(index)
+
+
+def numbers_as_times(numbers: pd.Index) -> pd.Index:
+    """Read 20240131 and 202401 as dates, and leave years and counts as they are."""
+    if not len(numbers) or not (numbers % 1 == 0).all():
+        return numbers
+    for spelling, scale in [("%Y%m%d", 10_000), ("%Y%m", 100), (None, 10)]:
+        year, part = np.divmod(np.unique(numbers.astype(np.int64)), scale)
+        if not 1800 <= year[0] <= year[-1] < 2200:
+            continue
+        if spelling is not None:
+            texts = numbers.astype(np.int64).astype(str)
+            if not (dates := pd.to_datetime(texts, format=spelling, errors="coerce")).hasnans:
+                return dates
+        # Plain counts run through the round numbers, and dates skip from one year to the next.
+        if scale > 100 or (year[0] < year[-1] and part.min() > 0 and part.max() < 0.6 * scale):
+            raise ValueError(
+                f"The times {listed(numbers[:3].tolist())} and so on start with a year, but are "
+                "not all calendar dates. Convert them to dates, or to a plain count."
+            )
+    return numbers
 
 
 def _read_dates(texts: pd.Index) -> pd.DatetimeIndex:
@@ -171,16 +206,15 @@ class Timeline:
         return np.full(len(times), -1)
 
     @property
-    def seasons(self) -> int | None:
-        """The steps in the calendar's shortest cycle: a day, a week or a year."""
+    def cycles(self) -> tuple[float, ...]:
+        """The steps in each of the calendar's cycles: the day, the week and the year."""
         times = self.labels(6)
         if isinstance(times, pd.PeriodIndex):
             times = times.to_timestamp()
         if not isinstance(times, pd.DatetimeIndex):
-            return None
+            return ()
         days = (times[-1] - times[0]) / pd.Timedelta(days=5)
-        known = {1 / 24: 24, 1.0: 7, 1.4: 5, 30.4: 12, 91.3: 4}
-        return next((count for span, count in known.items() if abs(days / span - 1) < 0.02), None)
+        return next((steps for span, steps in _CYCLES.items() if abs(days / span - 1) < 0.02), ())
 
 
 def _whole(steps: Any, rounding: float) -> Ints:

@@ -16,7 +16,7 @@ def dates(freq, start="2021-02-01", **options):
 GRIDS = {
     "days": (dates("D"), 7),
     "business days": (dates("B"), 5),
-    "weeks": (dates("W-WED"), None),
+    "weeks": (dates("W-WED"), 52.18),
     "four weeks": (dates("28D"), None),
     "month starts": (dates("MS"), 12),
     "month ends": (dates("ME"), 12),
@@ -38,7 +38,7 @@ def test_absent_times_are_gaps_and_the_grid_runs_on(name):
     timeline = Timeline.through(table.index)
     np.testing.assert_array_equal(timeline.positions(table.index), table["y"])
     assert timeline.labels(70).tolist() == grid.tolist()
-    assert timeline.seasons == seasons
+    assert timeline.cycles[:1] == ((seasons,) if seasons else ())
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])

@@ -1,10 +1,11 @@
 """Read a file whose rows belong to dates, however those are spelled."""
 
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 import pandas as pd
+
+from bvs_pymc.state.timeline import numbers_as_times
 
 from .formats import read_with_row_names
 from .layout import ROW_NAMES
@@ -56,6 +57,8 @@ def read_dated(
     """
     table = read_with_row_names(path, options)
     column = _find_date_column(table) if column is None else column
+    if column is None:
+        return table.reset_index(drop=True)
     if column not in table:
         raise ValueError(f"{path} has no column {column!r} for --date.")
     cells = table[column]
@@ -70,7 +73,8 @@ def read_dated(
     return others.set_axis(dates.take(codes).rename(column or "date"))
 
 
-def _find_date_column(table: pd.DataFrame) -> str:
+def _find_date_column(table: pd.DataFrame) -> str | None:
+    """None if no column could be the times, so that the rows are numbered from 0."""
     names = {name.lower(): name for name in table}
     for wanted in _DATE_NAMES:
         # Beside a year, a day, a week or a month is only part of a date.
@@ -79,6 +83,10 @@ def _find_date_column(table: pd.DataFrame) -> str:
     first = table.columns[0]
     if first == ROW_NAMES or not pd.api.types.is_numeric_dtype(table[first]):
         return first
+    numbers = table.select_dtypes("number")
+    ordered = (c.is_monotonic_increasing or c.is_monotonic_decreasing for _, c in numbers.items())
+    if numbers.shape == table.shape and not (names.keys() & _DATE_NAMES or any(ordered)):
+        return None
     raise ValueError("It is not clear which column holds the dates. Name it with --date.")
 
 
@@ -104,18 +112,12 @@ def _parse_dates(cells: pd.Index, date_format: str | None) -> pd.Index:
 
 
 def _parse_numbers(numbers: pd.Index) -> pd.Index:
-    """Read 20240131 and 202401 as dates, and leave years and counts as they are."""
-    for spelling, scale in [("%Y%m%d", 10_000), ("%Y%m", 100)]:
-        if 1800 * scale < numbers.min() and numbers.max() < 2200 * scale:
-            with suppress(ValueError):
-                return pd.to_datetime(numbers.astype(str), format=spelling)
-            raise ValueError("these numbers are not all calendar dates. Give --date-format.")
     if _SERIAL_RANGE[0] < numbers.min() and numbers.max() < _SERIAL_RANGE[1]:
         raise ValueError(
             f"{numbers[0]} could be a spreadsheet's date or a count. "
             "Say which with --date-format excel or --date-format number."
         )
-    return numbers
+    return numbers_as_times(numbers)
 
 
 def _parse_text(texts: pd.Index) -> pd.Index:
