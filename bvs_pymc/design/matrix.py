@@ -160,7 +160,11 @@ class Design:
             self.notes.append(f"Dropped {weightless.sum():,} of {len(rows):,} rows of weight 0.")
             dropped |= weightless
         if (count := len(rows) - dropped.sum()) < FEWEST_ROWS:
-            raise ValueError(f"A fit needs {FEWEST_ROWS} complete rows, and the data has {count}.")
+            gaps = rows.isna().sum().loc[lambda counts: counts > 0].nlargest(5)
+            hint = f" The most gaps are in {listed(gaps.index)}." if len(gaps) else ""
+            raise ValueError(
+                f"A fit needs {FEWEST_ROWS} complete rows, and the data has {count}.{hint}"
+            )
         if not dropped.any():
             return rows, values
         for name in rows.columns[~tables.numeric_columns(rows) & rows.columns.isin(predictors)]:

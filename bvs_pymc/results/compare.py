@@ -83,7 +83,7 @@ class Comparison(Printed):
     def _sections(self) -> list[Section]:
         table = self.table
         table.attrs["probabilities"] = True
-        return [*leading_rows(table, self.inclusion.max(axis=1), "likeliest"), self.verdict]
+        return [*leading_rows(table, self.inclusion.max(axis=1)), self.verdict]
 
 
 def compare(fits: Mapping[str, HasInclusion] | None = None, /, **named: HasInclusion) -> Comparison:

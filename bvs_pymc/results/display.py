@@ -29,12 +29,12 @@ class Printed:
         return "<div>" + "\n".join(map(_as_html, self._sections())) + "</div>"
 
 
-def leading_rows(table: pd.DataFrame, by: pd.Series, what: str) -> list[Section]:
+def leading_rows(table: pd.DataFrame, by: pd.Series) -> list[Section]:
     """A table whole if it is short, and otherwise the rows with the largest values."""
     if len(table) <= MOST_ROWS:
         return [table]
     rows = by.reset_index(drop=True).nlargest(MOST_ROWS).index
-    return [table.iloc[rows], f"These are the {MOST_ROWS} {what} of {len(table):,} rows."]
+    return [table.iloc[rows], f"These are {MOST_ROWS} of {len(table):,} rows, from the likeliest terms."]
 
 
 def _as_text(section: Section) -> str:

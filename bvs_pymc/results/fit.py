@@ -271,9 +271,12 @@ class Fit(Printed):
         if not self.posterior.error.any():
             table = table.drop(columns="inclusion_error")
         others = self.parameters().drop(index="intercept", errors="ignore")
+        # If the table must be cut, one wide factor should not crowd out the other terms.
+        owner = np.r_[[-1] * (len(table) - len(self.layout.columns)), self.layout.term_of_column]
+        priority = table["inclusion"].where(table.groupby(owner).cumcount() < 2, -1)
         return [
             {"model": self.record.title, "method": self.method, **self.record.settings},
-            *leading_rows(table, table["inclusion"], "likeliest"),
+            *leading_rows(table, priority),
             *([others] if len(others) else []),
             f"Intervals hold 95%. The expected number of terms is {self.expected_size:.1f}.",
             *self.notes,

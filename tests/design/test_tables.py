@@ -149,3 +149,8 @@ def test_limits_of_size_are_refused_before_any_work():
         wide.fit("compound")
     with pytest.raises(ValueError, match="limit of 500,000,000 stored values"):
         wide.fit("gibbs", draws=10**6)
+
+
+def test_the_columns_that_leave_no_complete_row_are_named(data):
+    with pytest.raises(ValueError, match=r"has 0\. The most gaps are in 'pool'"):
+        inclusion(data.assign(pool=np.nan), missing="drop")

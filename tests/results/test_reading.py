@@ -158,4 +158,4 @@ def test_a_users_text_stays_text():
     assert "&lt;script&gt;" in result._repr_html_()
     assert "<script>" not in result._repr_html_() + result.model._repr_html_()
     assert "\x1b" not in repr(result) + repr(result.model) + repr(result.diagnostics)
-    assert "30 likeliest of 41 rows" in repr(result)
+    assert "30 of 41 rows" in repr(result)
