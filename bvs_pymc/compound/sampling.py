@@ -68,6 +68,15 @@ class Declaration:
         """The log density at a point."""
         return float(self._flips[0].fs[0](point))
 
+    def completed(self, start: Mapping[str, Any]) -> dict[str, Any]:
+        """A chain's initial values, with the model's own for the variables that it leaves out.
+
+        Sent to another process, a ``pm.CustomDist`` forgets its own, and draws from its prior.
+        """
+        names = {rv.name: self.model.rvs_to_values[rv].name for rv in self.model.free_RVs}
+        lacking = [value for name, value in names.items() if not {name, value} & set(start)]
+        return {**{name: self.initial_point[name] for name in lacking}, **start}
+
     def steps(self) -> list[Any]:
         """New step objects, ready for ``pm.sample(step=...)``."""
         model, start, steps = self.model, self.initial_point, [*map(copy, self._flips)]
@@ -128,7 +137,8 @@ def sample_compound(
     """
     trace = run_task(declaration.compile, PREPARING, run)
     [rng] = run.generators(1)
-    seed, initial = int(rng.integers(2**62)), list(starts(run.chains, rng))
+    seed = int(rng.integers(2**62))
+    initial = [declaration.completed(start) for start in starts(run.chains, rng)]
     draws, tune = run.draws or DRAWS, TUNE if run.tune is None else run.tune
     sample = partial(_sample, trace, declaration.steps(), seed, draws=draws, tune=tune)
     if run.executor is not None:

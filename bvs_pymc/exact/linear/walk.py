@@ -82,7 +82,8 @@ class Path(NamedTuple):
     Attributes
     ----------
     factors, prior_factors : (buffer, column, column, lane) float
-        The root is buffer 0, and each term has two to alternate between.
+        The root is buffer 0, and each term has two to alternate between. The second ones come
+        last, where they take no memory until a term of several columns needs them.
     buffer : (term + 1,) int
         The buffer that holds the factor before each term is decided.
     row_buffer : (column,) int
@@ -169,7 +170,7 @@ def _descend(tree: Tree, lanes: Lanes, path: Path, term: int, suffix: int) -> No
         if tree.checks_rank:
             reject_dependent(prior, penalty, score)
         if not inside or shift != 0:
-            target = 2 * term + (2 if source == 2 * term + 1 else 1)
+            target = term + 1 + (len(tree.widths) if source == term + 1 else 0)
             penalise(factor, path.factors[target], column, penalty, value, path.scratch)
             if tree.pivots == FACTORED_PIVOTS:
                 priors = path.prior_factors
