@@ -45,6 +45,7 @@ _MOST_JUMPS = 32
 def scout(walker: Walker, evidence: Evidence, pairs: Ints, rng: np.random.Generator) -> Jumps:
     """The jumps for a regression. `pairs` are the terms to try together, from `neighbours`."""
     greedy = evidence._replace(sharpness=1e3)
+    walker.eagerness[:] = 1
     found: dict[frozenset[int], tuple[float, Flags, Floats]] = {}
     nobody, twins = np.empty(0, np.int64), cache(partial(_twins, walker))
 
@@ -135,6 +136,7 @@ def _jumps(peaks: list[tuple[float, Flags, Floats]], simple: Flags) -> Jumps:
     high = [peak for peak in peaks[:_MOST_PEAKS] if peak[0] > best - _COMPARABLE]
     links = [*combinations(high, 2), *((peaks[0], low) for low in peaks[len(high) :])]
     sets: dict[tuple[int, ...], bool] = {}
+    deepest = 0.0
     for (_, upper, upper_exits), (score, lower, lower_exits) in links:
         differ = upper != lower
         swap_suffices = differ.sum() == 2 and upper[differ].sum() == 1 and simple[differ].all()
@@ -146,11 +148,13 @@ def _jumps(peaks: list[tuple[float, Flags, Floats]], simple: Flags) -> Jumps:
         )
         if valley > _VALLEY and not swap_suffices:
             sets.setdefault(tuple(np.flatnonzero(differ)), lasting)
+            deepest = max(deepest, valley * lasting)
     chosen = sorted(sets, key=lambda terms: not sets[terms])[:_MOST_JUMPS]
     return Jumps(
         np.cumsum([0, *map(len, chosen)]),
         np.array([term for terms in chosen for term in terms], dtype=np.int64),
-        sum(sets[terms] for terms in chosen),
+        int(sum(sets[terms] for terms in chosen)),
+        1.0 if deepest > 2 * _VALLEY else 0.2,  # a jump costs as much as the rest of a pass
     )
 
 
@@ -168,7 +172,7 @@ def _climb(
         for _ in range(20):
             before = log_posterior(walker, greedy)
             scan(walker, greedy, exits, rng)
-            swap(walker, greedy, rng)
+            swap(walker, greedy, False, rng)
             if log_posterior(walker, greedy) < before + 1e-6:
                 break
     for term in range(len(start)):

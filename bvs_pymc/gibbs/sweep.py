@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
-from bvs_pymc.compiled import exp, inlined, lean, log, total
+from bvs_pymc.compiled import dot, exp, inlined, lean, log, total
 from bvs_pymc.gibbs.evidence import Evidence, fit_score
 from bvs_pymc.gibbs.gram import VECTOR
 from bvs_pymc.gibbs.walker import (
@@ -24,22 +24,24 @@ _WINDOW = 64
 _HESITATION = 0.05
 """Keeps a flip between equally likely models from being certain, which could make a cycle."""
 
-_SWAPS_PER_TERM = 0.5
+_SWAPS_PER_TERM = 1.25
+_LEAST_EAGER = 0.05
 
 
 class Jumps(NamedTuple):
     """Sets of terms to flip together: set i is terms[starts[i]:starts[i + 1]].
 
     The first `lasting` join modes of like weight. The others lead out of poor modes, and are tried
-    only during warm-up.
+    only during warm-up. After it, a pass tries a jump with the given `chance`.
     """
 
     starts: Ints
     terms: Ints
     lasting: int
+    chance: float
 
 
-NO_JUMPS = Jumps(np.zeros(1, np.int64), np.zeros(0, np.int64), 0)
+NO_JUMPS = Jumps(np.zeros(1, np.int64), np.zeros(0, np.int64), 0, 0.0)
 
 
 @inlined
@@ -53,9 +55,9 @@ def update_model(
 ) -> None:
     """One pass of every move. Adds each term's conditional probability of being in to `tally`."""
     scan(walker, evidence, tally, rng)
-    swap(walker, evidence, rng)
+    swap(walker, evidence, warming, rng)
     count = len(jumps.starts) - 1 if warming else jumps.lasting
-    if count > 0:
+    if count > 0 and (warming or rng.random() < jumps.chance):
         chosen = int(rng.random() * count)
         jump(walker, evidence, jumps.terms[jumps.starts[chosen] : jumps.starts[chosen + 1]], rng)
     if walker.posterior.status[0].size + len(walker.block) // LARGEST_TEAM > LARGEST_MODEL:
@@ -126,30 +128,46 @@ def _weigh_window(walker: Walker, evidence: Evidence, column: int) -> int:
 
 
 @lean
-def swap(walker: Walker, evidence: Evidence, rng: np.random.Generator) -> None:
+def swap(walker: Walker, evidence: Evidence, warming: bool, rng: np.random.Generator) -> None:
     """For some columns in the model, draw a stand-in from among all simple terms, or keep it.
 
-    This is a Gibbs step among models of one size. It crosses directly between correlated columns,
-    where single flips would have to pass through a model with both or with neither.
+    This is a Metropolised Gibbs step among models of one size. It crosses directly between
+    correlated columns, where single flips would have to pass through a model with both or neither.
+
+    Effort goes to the columns whose swaps are in doubt: warm-up learns an eagerness for each. It
+    multiplies both a column's chance of being tried and its weight as a stand-in, so it cancels.
     """
     posterior, swappable, weights = walker.posterior, walker.terms.swappable, walker.scratch[0]
-    count = posterior.status[0].size
+    count, eagerness = posterior.status[0].size, walker.eagerness
     for _ in range(int(_SWAPS_PER_TERM * count + rng.random())):
-        column = posterior.members[int(rng.random() * count)]
-        if swappable[column] < 0:
+        pick = rng.random() * count
+        column = posterior.members[int(pick)]
+        if swappable[column] < 0 or pick - int(pick) >= eagerness[column]:
             continue
-        target = rng.random() * (1 + _weigh_stand_ins(walker, evidence, column, weights)) - 1
-        for other in range(len(weights) if target > 0 else 0):
-            target -= weights[other]
-            if target <= 0:
-                for term in (swappable[column], swappable[other]):
-                    flip_term(walker, term)
+        others, own = _weigh_stand_ins(walker, evidence, column, weights), eagerness[column]
+        if warming:
+            stays = 1 / (1 + total(weights))
+            eagerness[column] += 0.1 * (min(max(8 * stays * (1 - stays), _LEAST_EAGER), 1.0) - own)
+        target, chosen = rng.random() * others, -1
+        for other in range(len(weights) if others > 0 else 0):
+            target -= weights[other] * eagerness[other]
+            if target < 0:
+                chosen = other
                 break
+        if chosen < 0:
+            continue
+        back = others - weights[chosen] * eagerness[chosen] + own
+        if rng.random() * (max(others, back) + _HESITATION * min(others, back)) < others:
+            for term in (swappable[column], swappable[chosen]):
+                flip_term(walker, term)
 
 
 @inlined
 def _weigh_stand_ins(walker: Walker, evidence: Evidence, column: int, weights: Floats) -> float:
-    """Write each stand-in's posterior, over that of the current model. Returns their sum."""
+    """Write each stand-in's posterior, over that of the current model.
+
+    Returns their sum, each times its eagerness.
+    """
     posterior, prior, terms = walker.posterior, walker.prior, walker.terms
     residual, count = posterior.status[0].residual, posterior.status[0].size
     row, inverse = posterior.swept[posterior.slot[column]], 1 / posterior.pivot[column]
@@ -170,7 +188,7 @@ def _weigh_stand_ins(walker: Walker, evidence: Evidence, column: int, weights: F
         able = (posterior.slot[j] < 0) & (terms.swappable[j] >= 0)
         able &= pivot > least * posterior.gram.diagonal[j]
         weights[j] = exp(min(evidence.sharpness * gain, 690.0) if able else -np.inf)
-    return total(weights)
+    return dot(weights, walker.eagerness)
 
 
 @lean

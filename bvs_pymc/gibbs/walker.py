@@ -86,6 +86,8 @@ class Walker(NamedTuple):
     response : (padded column,) float
         X'y. After changing it, call `respond`.
     mean : (padded column,) float
+    eagerness : (padded column,) float
+        How readily each column is offered a swap.
     scratch, block, order
         Working space.
     status : (1,) record
@@ -98,6 +100,7 @@ class Walker(NamedTuple):
     included: Flags
     response: Floats
     mean: Floats
+    eagerness: Floats
     scratch: Floats
     block: Floats
     order: Ints
@@ -144,6 +147,7 @@ def make_walker(
         np.zeros(len(widths), dtype=bool),
         np.zeros(len(gram.diagonal)),
         padded(mean),
+        np.ones(len(gram.diagonal)),
         np.zeros((3, len(gram.diagonal))),
         np.zeros((widest := LARGEST_TEAM * widths.max(initial=1), widest + 1)),
         np.zeros(len(widths), dtype=np.int64),

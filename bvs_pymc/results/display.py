@@ -34,7 +34,10 @@ def leading_rows(table: pd.DataFrame, by: pd.Series) -> list[Section]:
     if len(table) <= MOST_ROWS:
         return [table]
     rows = by.reset_index(drop=True).nlargest(MOST_ROWS).index
-    return [table.iloc[rows], f"These are {MOST_ROWS} of {len(table):,} rows, from the likeliest terms."]
+    return [
+        table.iloc[rows],
+        f"These are {MOST_ROWS} of {len(table):,} rows, from the likeliest terms.",
+    ]
 
 
 def _as_text(section: Section) -> str:
