@@ -2,7 +2,6 @@
 PYTHON ?= $(shell for name in python3 python3.13 python3.12; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
 	&& echo $$name && break; done)
-SOURCES := $(shell find bvs_pymc -name '*.py')
 KERNEL_TESTS := $(addprefix tests/, linear/test_sweep.py linear/test_enumerator.py \
 	linear/test_hard_inputs.py linear/test_hard_posteriors.py design/test_priors.py \
 	ordinal/test_samplers.py ordinal/test_likelihood.py series/test_kalman.py \
@@ -10,30 +9,30 @@ KERNEL_TESTS := $(addprefix tests/, linear/test_sweep.py linear/test_enumerator.
 
 .PHONY: demo test test-bounds lint docs notebooks benchmarks
 
-demo: .venv-demo/ready
+demo: .venv-demo/installed
 	.venv-demo/bin/bvs linear data/cystfibr.csv "pemax ~ ." \
 		--slab "GPrior(25)" --method compound --check --seed 1 --out demo
 
-test: .venv/ready
+test: .venv/installed
 	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 # Compiled code does not check its indices. This runs it again with the checks, in another cache.
-test-bounds: .venv/ready
+test-bounds: .venv/installed
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$(mktemp -d)" OPENBLAS_NUM_THREADS=1 \
 		.venv/bin/pytest $(KERNEL_TESTS) -k 'not (compound or million or calibrat)'
 
-lint: .venv/ready
+lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-docs: .venv/ready
+docs: .venv/installed
 	.venv/bin/sphinx-build --fail-on-warning --quiet docs docs/_build
 
-notebooks: .venv/ready
+notebooks: .venv/installed
 	PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter execute --inplace notebooks/*.ipynb
 
-benchmarks: .venv/ready
+benchmarks: .venv/installed
 	bash benchmarks/peers.sh
 	.venv/bin/python -m benchmarks
 
@@ -42,9 +41,4 @@ benchmarks: .venv/ready
 	@test -n "$(PYTHON)" || { echo "Python 3.12 or newer is needed: set PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --editable ".$(EXTRAS)"
-	touch $@
-
-# numba notices a change only in a function's own file, so any change clears its whole cache.
-%/ready: %/installed $(SOURCES)
-	find bvs_pymc -name '*.nb[ic]' -delete
 	touch $@

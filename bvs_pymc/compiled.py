@@ -4,36 +4,43 @@ A call to libm stops LLVM from vectorising a loop, so `log` and `exp` are writte
 are good to a few units in the last place.
 """
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, cast
 
 import numba
 import numpy as np
 
-from bvs_pymc.arrays import Flags, Floats, Ints  # noqa: F401
+from bvs_pymc.arrays import Floats
 
-# Infinities and NaN keep their meaning, and sums their order.
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "nsz"},
-}
+SOURCE_DIGEST = zlib.crc32(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))
+)
+"""Part of the key of all cached code. A cache holds copies of kernels from other files, and numba
+and PyTensor would keep using them after an upgrade had changed those files."""
+
+
+def _compile[F: Callable[..., Any]](function: F, *fastmath: str, **options: Any) -> F:
+    """Infinities and NaN keep their meaning, and by default sums keep their order."""
+    function.__qualname__ += f"_{SOURCE_DIGEST:x}"  # numba names the cache file after it
+    options |= {"cache": True, "nogil": True, "error_model": "numpy"}
+    return cast(F, numba.njit(fastmath={"contract", "nsz", *fastmath}, **options)(function))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that may allocate arrays."""
-    return cast(F, numba.njit(**_OPTIONS)(function))
+    return _compile(function)
 
 
 def lean[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that allocates nothing, and so needs no reference counting."""
-    return cast(F, numba.njit(**_OPTIONS, _nrt=False)(function))
+    return _compile(function, _nrt=False)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a `lean` function into its callers: passing a tuple of arrays copies every field."""
-    return cast(F, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def spliced[F: Callable[..., Any]](function: F) -> F:
@@ -46,8 +53,7 @@ def spliced[F: Callable[..., Any]](function: F) -> F:
 
 def _unordered[F: Callable[..., Any]](function: F) -> F:
     """Compile a sum, in whatever order vectorises."""
-    options = {**_OPTIONS, "fastmath": {"contract", "nsz", "reassoc"}}
-    return cast(F, numba.njit(**options, _nrt=False)(function))
+    return _compile(function, "reassoc", _nrt=False)
 
 
 @_unordered

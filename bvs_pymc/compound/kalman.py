@@ -1,7 +1,5 @@
 """The Kalman filter and its gradient, as PyTensor operations."""
 
-import zlib
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,8 +9,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.compiled import kernel
-from bvs_pymc.kernels import kalman, kalman_lanes, kalman_smoother
+from bvs_pymc.compiled import SOURCE_DIGEST, kernel
 from bvs_pymc.kernels.kalman import assemble, colour, find_gains, make_gains, set_parameters
 from bvs_pymc.kernels.kalman_smoother import gradient, log_densities
 
@@ -94,7 +91,4 @@ class _Gradient(_FilterOp):
 
 @register_funcify_default_op_cache_key(_FilterOp)
 def _compile(op: _FilterOp, **_: Any) -> tuple[Any, int]:
-    # PyTensor's cache holds copies of the kernels, so its key must change when they do.
-    files = (__file__, kalman.__file__, kalman_lanes.__file__, kalman_smoother.__file__)
-    version = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
-    return numba_njit(type(op).function), version
+    return numba_njit(type(op).function), SOURCE_DIGEST

@@ -5,7 +5,6 @@ As a graph of Cholesky factors and solves, the same map takes seconds to differe
 
 from collections.abc import Callable, Sequence
 from hashlib import sha256
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +16,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc import compiled
+from bvs_pymc.compiled import SOURCE_DIGEST
 from bvs_pymc.compound import whitening
 
 
@@ -133,7 +133,4 @@ class Coordinates(_Kernel):
 
 @register_funcify_and_cache_key(_Kernel)
 def _for_numba(op: _Kernel, **_: Any) -> tuple[Any, str]:
-    """The kernel, under a key that changes with its source, so that no cached graph goes stale."""
-    files = (__file__, whitening.__file__, compiled.__file__)
-    source = b"".join(Path(file).read_bytes() for file in files)
-    return op.function(numba_njit), sha256(source + str(op).encode()).hexdigest()
+    return op.function(numba_njit), sha256(f"{op} {SOURCE_DIGEST}".encode()).hexdigest()

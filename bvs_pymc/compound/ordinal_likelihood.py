@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,8 @@ from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.random.utils import normalize_size_param
 from scipy.special import ndtri
 
-from bvs_pymc import compiled
 from bvs_pymc.arguments import check_count
-from bvs_pymc.kernels import interval
+from bvs_pymc.compiled import SOURCE_DIGEST
 from bvs_pymc.kernels.interval import FAR, log_intervals
 
 
@@ -57,14 +55,11 @@ class _LogIntervals(Op):
 
 @register_funcify_and_cache_key(_LogIntervals)
 def _for_numba(op: _LogIntervals, **_: Any) -> tuple[Any, str]:
-    """The kernel, under a key that changes with its source, so that no cached graph goes stale."""
-
     @numba_njit
     def intervals(lower: Any, upper: Any) -> Any:
         return log_intervals(lower, upper)
 
-    sources = b"".join(Path(str(module.__file__)).read_bytes() for module in (interval, compiled))
-    return intervals, sha256(sources).hexdigest()
+    return intervals, sha256(f"{op} {SOURCE_DIGEST}".encode()).hexdigest()
 
 
 class _OrdinalProbitRV(SymbolicRandomVariable):
