@@ -8,7 +8,7 @@ from functools import partial
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from support import fit, simulated
+from support import assert_agrees, fit, simulated
 
 import bvs_pymc as bvs
 
@@ -25,14 +25,23 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize(("method", "terms"), [("exact", 23), ("gibbs", 23), ("compound", 4)])
-def test_a_fit_equals_the_local_one(client, method, terms):
-    model = bvs.Linear("y ~ .", simulated(50, terms))
+@pytest.mark.parametrize("method", ["exact", "gibbs"])
+def test_a_fit_equals_the_local_one(client, method):
+    model = bvs.Linear("y ~ .", simulated(50, 23))
     remote, local = (
         fit(model, method, draws=500, executor=e) for e in (client.get_executor(), None)
     )
     assert_same(remote.summary(), local.summary())
     assert_same(remote.top_models(50), local.top_models(50))
+
+
+@pytest.mark.filterwarnings("ignore::bvs_pymc.ConvergenceWarning")
+def test_compound_chains_are_the_local_ones(client):
+    """NUTS magnifies rounding until chains part, so only their first steps can be compared."""
+    model, executor = bvs.Linear("y ~ .", simulated(50, 4)), client.get_executor()
+    remote, local = (fit(model, "compound", draws=8, tune=0, executor=e) for e in (executor, None))
+    assert_same(remote.summary(), local.summary())
+    assert_agrees(fit(model, "compound", executor=executor), fit(model, "exact"))
 
 
 def test_sensitivity_equals_the_local_one(client):
