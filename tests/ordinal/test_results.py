@@ -48,7 +48,13 @@ def test_probabilities_equal_their_definition(result):
 
 
 def test_tiny_probabilities_keep_their_digits_in_both_tails(result):
-    far = result.predict(DATA.head(2).assign(x0=[-25, 25])).to_numpy()
+    # The draw with the weakest slope decides these means, so the rows must be far out for all.
+    rows = DATA.head(2).assign(x0=[-40, 40])
+    far = result.predict(rows).to_numpy()
+    eta = result.model.design.encoder(rows) @ result.draws("beta").T
+    above = ndtr(eta[0] - result.draws("cutpoints").T).mean(axis=1)
+    np.testing.assert_allclose(far[0, 1:], -np.diff(above, append=0), rtol=1e-6)
+    np.testing.assert_allclose(far[1, :3], by_hand(result, rows)[1, :3].mean(axis=1), rtol=1e-6)
     assert 0 < far[0, 3] < far[0, 2] < far[0, 1] < 1e-15
     assert 0 < far[1, 0] < far[1, 1] < far[1, 2] < 1e-15
 
