@@ -11,6 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
+# pandas registers its interval and period types with Arrow only on converting one. Until then,
+# Arrow would read them back as structs and integers.
+pa.array(pd.interval_range(0, 1).array)
+
 
 def pack(value: Any) -> xr.Dataset:
     """A dataset whose attribute ``contents`` is JSON, in which arrays stand as references."""

@@ -1,6 +1,8 @@
 """Files that earlier releases saved still open whole. Each folder is one format version."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,6 +17,14 @@ FILES = sorted(Path(__file__).parent.glob("*/*.nc"))
 
 def test_every_version_has_files():
     assert {int(path.parent.name) for path in FILES} == set(range(1, FORMAT_VERSION + 1))
+
+
+def test_levels_that_are_intervals_open_in_a_new_process():
+    path = Path(__file__).parent / "1" / "linear-exact.nc"
+    code = "import sys, bvs_pymc as bvs; print(bvs.load(sys.argv[1]).model.design.columns[-1])"
+    assert subprocess.check_output([sys.executable, "-c", code, path], text=True).startswith(
+        "band[T.("
+    )
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
