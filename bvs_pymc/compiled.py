@@ -4,9 +4,12 @@ A call to libm stops LLVM from vectorising a loop, so `log` and `exp` are writte
 are good to a few units in the last place.
 """
 
+import sys
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, cast
 
 import numba
@@ -14,18 +17,41 @@ import numpy as np
 
 from bvs_pymc.arrays import Floats
 
-SOURCE_DIGEST = zlib.crc32(
-    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))
-)
-"""Part of the key of all cached code. A cache holds copies of kernels from other files, and numba
-and PyTensor would keep using them after an upgrade had changed those files."""
+
+@cache
+def source_digest(name: str) -> int:
+    """A checksum of a module of kernels, and of the kernels and constants that it imports.
+
+    Cached code holds copies of all of those, but numba and PyTensor notice changes only in a
+    function's own file. So this is part of the key of their caches.
+    """
+    module = sys.modules[name]
+    parts: list[object] = [Path(str(module.__file__)).read_bytes()]
+    for label, value in vars(module).items():
+        home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+        if isinstance(value, int | float):
+            parts.append((label, value))
+        elif home != name and _holds_compiled_code(value, str(home)):
+            parts.append(source_digest(home))
+        elif isinstance(value, type) and issubclass(value, tuple):
+            parts.append(getattr(value, "_fields", ()))
+    return zlib.crc32(repr(parts).encode())
+
+
+def _holds_compiled_code(value: object, home: str) -> bool:
+    compiled = isinstance(value, ModuleType) or hasattr(value, "py_func") or home == __name__
+    return compiled and home.startswith("bvs_pymc.")
 
 
 def _compile[F: Callable[..., Any]](function: F, *fastmath: str, **options: Any) -> F:
     """Infinities and NaN keep their meaning, and by default sums keep their order."""
-    function.__qualname__ += f"_{SOURCE_DIGEST:x}"  # numba names the cache file after it
-    options |= {"cache": True, "nogil": True, "error_model": "numpy"}
-    return cast(F, numba.njit(fastmath={"contract", "nsz", *fastmath}, **options)(function))
+    # numba names the cache file after the function.
+    function.__qualname__ += f"_{source_digest(function.__module__):08x}"
+    options |= {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", *fastmath}}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no folder can be written to, so every process compiles for itself
+        return cast(F, numba.njit(**options)(function))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

@@ -9,7 +9,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.compiled import SOURCE_DIGEST, kernel
+from bvs_pymc.compiled import kernel, source_digest
 from bvs_pymc.kernels.kalman import assemble, colour, find_gains, make_gains, set_parameters
 from bvs_pymc.kernels.kalman_smoother import gradient, log_densities
 
@@ -91,4 +91,4 @@ class _Gradient(_FilterOp):
 
 @register_funcify_default_op_cache_key(_FilterOp)
 def _compile(op: _FilterOp, **_: Any) -> tuple[Any, int]:
-    return numba_njit(type(op).function), SOURCE_DIGEST
+    return numba_njit(type(op).function), source_digest(__name__)

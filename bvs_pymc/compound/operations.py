@@ -16,7 +16,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc import compiled
-from bvs_pymc.compiled import SOURCE_DIGEST
+from bvs_pymc.compiled import source_digest
 from bvs_pymc.compound import whitening
 
 
@@ -133,4 +133,4 @@ class Coordinates(_Kernel):
 
 @register_funcify_and_cache_key(_Kernel)
 def _for_numba(op: _Kernel, **_: Any) -> tuple[Any, str]:
-    return op.function(numba_njit), sha256(f"{op} {SOURCE_DIGEST}".encode()).hexdigest()
+    return op.function(numba_njit), sha256(f"{op} {source_digest(__name__)}".encode()).hexdigest()

@@ -20,7 +20,7 @@ from pytensor.tensor.random.utils import normalize_size_param
 from scipy.special import ndtri
 
 from bvs_pymc.arguments import check_count
-from bvs_pymc.compiled import SOURCE_DIGEST
+from bvs_pymc.compiled import source_digest
 from bvs_pymc.kernels.interval import FAR, log_intervals
 
 
@@ -59,7 +59,7 @@ def _for_numba(op: _LogIntervals, **_: Any) -> tuple[Any, str]:
     def intervals(lower: Any, upper: Any) -> Any:
         return log_intervals(lower, upper)
 
-    return intervals, sha256(f"{op} {SOURCE_DIGEST}".encode()).hexdigest()
+    return intervals, sha256(f"{op} {source_digest(__name__)}".encode()).hexdigest()
 
 
 class _OrdinalProbitRV(SymbolicRandomVariable):

@@ -46,11 +46,23 @@ type Term = tuple[Factor, ...]
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula. `intercept` is False if the text removed it."""
+    """A parsed formula.
+
+    Attributes
+    ----------
+    response : Factor
+    terms : tuple of terms
+    intercept : bool
+        False if the text removed it.
+    centre_numbers : bool
+        Whether a number is centred in an interaction whose margins are terms too. It is False for
+        a fit from a file of format 1, whose coefficients belong to the uncentred products.
+    """
 
     response: Factor
     terms: tuple[Term, ...]
     intercept: bool = True
+    centre_numbers: bool = True
 
     @cached_property
     def names(self) -> tuple[str, ...]:
