@@ -18,9 +18,11 @@ LAYERS = [
     {"design", "regression"},
     {"priors", "outputs", "mixture", "datasets"},
     {"work", "compiled"},
-    {"arguments", "arrays", "printable", "progress"},
+    {"arguments", "arrays", "files", "printable", "progress"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+# A result's `save` method hands the result up to the code that also loads it.
+SAVING = {("results/fit.py", "storage"), ("impact/result.py", "storage")}
 PACKAGE = Path(bvs_pymc.__file__).parent
 
 
@@ -33,11 +35,11 @@ def imports():
 
 def test_imports_run_one_way():
     wrong = [
-        (str(path), target)
+        (path.as_posix(), target)
         for path, target in imports()
         if (source := Path(path.parts[0]).stem) != target and DEPTH[target] <= DEPTH[source]
     ]
-    assert not wrong
+    assert set(wrong) == SAVING
 
 
 def test_the_enumerator_shares_no_kernel_with_the_samplers():

@@ -1,10 +1,10 @@
 """Write a set of files into a folder, so that a failure leaves what was there whole."""
 
 import os
-import signal
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+
+from bvs_pymc.files import replace_files
 
 #: Lists the files of the last run: the only ones that the next may replace or remove.
 _LEDGER = ".bvs-files"
@@ -31,16 +31,4 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
                 f"{folder / name} exists and is not from an earlier run, so nothing was written. "
                 "Move it, or choose another --out."
             )
-    files = {**files, _LEDGER: "\n".join(files).encode()}
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".bvs-") as staging:
-        for name, content in files.items():
-            Path(staging, name).write_bytes(content)
-        # Only renames remain, and Ctrl-C between two of them would mix two runs.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            for name in files:
-                Path(staging, name).replace(folder / name)
-            for name in earlier - files.keys():
-                (folder / name).unlink()
-        finally:
-            signal.signal(signal.SIGINT, handler)
+    replace_files(folder, {**files, _LEDGER: "\n".join(files).encode()}, earlier - files.keys())

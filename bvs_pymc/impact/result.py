@@ -1,15 +1,15 @@
 """The result of `causal_impact`."""
 
-from dataclasses import fields
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bvs_pymc.arrays import Floats
 from bvs_pymc.impact import effects, report
+from bvs_pymc.impact.saved import describe_study, restore_study
 from bvs_pymc.impact.study import Study
 from bvs_pymc.printable import printable
 from bvs_pymc.results.diagnostics import Diagnostics
@@ -128,16 +128,18 @@ class CausalImpact(Printed):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file that `bvs_pymc.load` and ArviZ open. It holds the data."""
-        import xarray as xr
+        from bvs_pymc.storage import save
 
-        from bvs_pymc.results.archive import IMPACT_GROUP, fit_tree, write
-        from bvs_pymc.results.packing import pack
+        save(self.fit, path, analysis=self)
 
-        study = {field.name: getattr(self.study, field.name) for field in fields(self.study)}
-        rest = {"counterfactual": self.counterfactual, "widening": self.widening}
-        tree = fit_tree(self.fit)
-        tree[IMPACT_GROUP] = xr.DataTree(pack({"study": study, **rest}))
-        write(tree, path)
+    def _describe(self) -> dict[str, Any]:
+        """Its section of a saved file."""
+        results = {"counterfactual": self.counterfactual, "widening": self.widening}
+        return {**describe_study(self.study), **results}
+
+    @classmethod
+    def _restore(cls, fit: SeriesFit, section: dict[str, Any]) -> Self:
+        return cls(fit, restore_study(section), section["counterfactual"], section["widening"])
 
     def _sections(self) -> list[Section]:
         return [self.summary().T, *self.findings, *self.diagnostics.messages]

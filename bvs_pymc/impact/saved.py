@@ -1,11 +1,29 @@
-"""A causal impact, from what `CausalImpact.save` wrote."""
+"""A causal impact's section of a saved file. Its keys are those of docs/saving.md."""
 
 from typing import Any
 
-from bvs_pymc.impact.result import CausalImpact
-from bvs_pymc.impact.study import Study
+from bvs_pymc.arguments import check_known
+from bvs_pymc.impact.study import MODEL_OPTIONS, Study
+
+STUDY_FIELDS = {
+    "rows": "table",
+    "pre_rows": "pre_rows",
+    "post_start": "post_start",
+    "transform": "transform",
+    "ci_prob": "ci_prob",
+    "calibrate": "calibrate",
+    "arguments": "options",
+    "notes": "notes",
+}
+"""The keys in the file, and the field of a `Study` that holds each."""
 
 
-def restore(fit: Any, contents: dict[str, Any]) -> CausalImpact:
-    """The impact, given its loaded fit and its own group of the file."""
-    return CausalImpact(fit, **{**contents, "study": Study(**contents["study"])})
+def describe_study(study: Study) -> dict[str, Any]:
+    """A study's entries in the section."""
+    return {key: getattr(study, field) for key, field in STUDY_FIELDS.items()}
+
+
+def restore_study(section: dict[str, Any]) -> Study:
+    """The study that was described."""
+    check_known("The study", list(section["arguments"]), MODEL_OPTIONS, "argument")
+    return Study(**{field: section[key] for key, field in STUDY_FIELDS.items()})

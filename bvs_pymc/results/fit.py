@@ -34,8 +34,6 @@ class FittedModel(Protocol):
 
     def _free_variables(self, draws: Variables) -> Variables: ...
 
-    def _recipe(self) -> tuple[dict[str, Any], pd.DataFrame]: ...
-
     def restricted(self, terms: Collection[str]) -> Any: ...
 
 
@@ -243,13 +241,9 @@ class Fit(Printed):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file that `bvs_pymc.load` and ArviZ open. It holds the fitted rows."""
-        from bvs_pymc.results.archive import fit_tree, write
+        from bvs_pymc.storage import save
 
-        write(fit_tree(self), path)
-
-    def _recipe(self) -> Any:
-        """What makes the builder again. A loaded fit passes on its file's, even if unused."""
-        return self._saved_recipe if self._model is None else self._model._recipe()
+        save(self, path)
 
     def _checked(self, check: Comparison, *notes: str) -> "Fit":
         record = replace(self.record, notes=self.notes + notes)

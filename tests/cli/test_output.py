@@ -1,7 +1,11 @@
 import base64
+import errno
 import json
+import os
+import signal
+import subprocess
+import sys
 from html.parser import HTMLParser
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -107,17 +111,25 @@ def test_a_failed_run_leaves_the_last_whole(tmp_path, monkeypatch, stage):
     before, report = contents(tmp_path), small_report("a", value=2.0)
 
     def fail():
-        raise OSError("No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     if stage == "drawing":
         report.plots["broken"] = Plot("", fail)
     else:
-        write = Path.write_bytes
-        monkeypatch.setattr(
-            Path,
-            "write_bytes",
-            lambda path, data: fail() if b"<html" in data else write(path, data),
-        )
+        monkeypatch.setattr(os, "fsync", lambda _: fail())
     with pytest.raises(OSError, match="No space"):
         deliver(report, OutputOptions(out=tmp_path))
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_during_the_write_leaves_whole_files_and_no_staging(tmp_path, stop):
+    code = f"""
+import os, pathlib, signal
+from bvs_pymc.files import replace_files
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.fsync = lambda _: signal.raise_signal({int(stop)})
+replace_files(pathlib.Path({str(tmp_path)!r}), dict(a=b"1", b=b"2"))
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == -stop
+    assert contents(tmp_path) == {"a": b"1", "b": b"2"}

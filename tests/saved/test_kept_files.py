@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bvs_pymc as bvs
-from bvs_pymc.results.archive import FORMAT_VERSION
+from bvs_pymc.storage.container import FORMAT_VERSION
 
 FILES = sorted(Path(__file__).parent.glob("*/*.nc"))
 
@@ -38,3 +38,12 @@ def test_it_gives_what_it_gave_when_saved(path):
     plot = bvs.plot_impact if path.stem == "impact" else bvs.plot_coefficients
     assert plot(result).axes
     plt.close("all")
+
+
+def test_format_1_keeps_its_uncentred_products_when_saved_again(tmp_path):
+    before = bvs.load(Path(__file__).parent / "1" / "linear-exact.nc")
+    before.save(tmp_path / "again.nc")
+    for formula in (None, str(before.model.design.formula)):
+        after = bvs.load(tmp_path / "again.nc", formula)
+        assert not after.model.design.formula.centre_numbers
+        assert after.predict().equals(before.predict())
