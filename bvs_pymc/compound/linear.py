@@ -36,7 +36,7 @@ def declare_linear(
             f"{slab!r} is a score and no prior, so it has no PyMC model. Use method='gibbs' or "
             "method='exact'."
         )
-    with pm.Model(coords=design_coords(design)) as model:
+    with pm.Model(coords=design_coords(design), model=None) as model:
         gamma = indicators("gamma", design.space, design.live, possible=possible)
         sd = noise_sd(noise)
         gram = frozen("gram", regression.X.T @ regression.X)

@@ -27,7 +27,7 @@ def declare_ordinal(design: Design, regression: OrdinalRegression, cuts: list[st
     precision, shift, origin, follow, factor = map(frozen, found._fields, found)
     approximation = Approximation(precision, shift)
     slab = SlabPrior(frozen("ridge", regression.slab.ridge))
-    with pm.Model(coords={**design_coords(design), "cut": cuts}) as model:
+    with pm.Model(coords={**design_coords(design), "cut": cuts}, model=None) as model:
         gamma = indicators("gamma", design.space, design.live)
         mask = column_mask(gamma, design.basis.widths)
         working = slab_coefficients("u", mask, approximation, slab)

@@ -61,7 +61,7 @@ def declare_series(
     """
     design, regression, slab = series.design, series.regression, series.regression.slab
     arrays = kalman.structure(regression.state)
-    with pm.Model(coords=design_coords(design)) as model:
+    with pm.Model(coords=design_coords(design), model=None) as model:
         gamma = indicators("gamma", design.space, design.live, possible=possible)
         values = [_declare(parameter) for parameter in regression.parameters]
         for position, (name, unit) in zip(regression.free, series.units.items(), strict=True):
