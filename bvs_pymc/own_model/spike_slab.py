@@ -45,8 +45,8 @@ def SpikeSlab(
     ----------
     name : str
     slab : slab, optional
-        By default, ``NormalSlab(1.0)``. Its sd may be a random variable: one for all, or one for
-        each term. The g-priors need `X`.
+        With `X`, it is ``NormalSlab(1.0)`` by default. Without `X`, it must be stated. Its sd may
+        be a random variable: one for all, or one for each term. The g-priors need `X`.
     inclusion : Bernoulli, ExpectedSize or BetaBinomial, optional
         By default, each of p free terms is in with probability min(1/2, 5/p). The probability of
         `Bernoulli` may be a random variable. Heredity reads ``"a:b"`` as an interaction.
@@ -79,7 +79,6 @@ def SpikeSlab(
     probability = _random_probability(inclusion)
     stated = inclusion if probability is None else Bernoulli(0.5)
     terms = make_terms(columns, read_groups(groups, columns, shape), stated, always, values)
-    slab = slabs.NormalSlab() if slab is None else slab
     # Everything is checked before the first variable is declared, so an error leaves no trace.
     slab, resolved, sd = _resolve(slab, terms)
     scale = _checked_scale(scale)
@@ -168,8 +167,16 @@ def _random_probability(inclusion: Inclusion | None) -> Tensor | None:
     return inclusion.probability
 
 
-def _resolve(slab: slabs.Slab, terms: Terms) -> tuple[slabs.Slab, GaussianSlab | GMixture, Any]:
+def _resolve(
+    slab: slabs.Slab | None, terms: Terms
+) -> tuple[slabs.Slab, GaussianSlab | GMixture, Any]:
     """The slab with its defaults filled in, as numbers, and its sd if that is a tensor."""
+    if slab is None and terms.factor is None:
+        raise ValueError(
+            "SpikeSlab has neither X= nor a slab, and no default slab suits columns in unknown "
+            "units. Pass the columns as X=, or state a slab in their units, as NormalSlab(sd)."
+        )
+    slab = slabs.NormalSlab() if slab is None else slab
     if isinstance(slab, slabs.BIC | slabs.EmpiricalBayes):
         raise ValueError(f"{slab!r} is a score and no prior, so it has no place in a PyMC model.")
     on_columns = slabs.GPrior | slabs.ShrunkGPrior | slabs.HyperG | slabs.ZellnerSiow

@@ -114,7 +114,7 @@ def test_a_copy_of_a_nested_model_with_a_matrix_and_a_discrete_parameter():
 
 def prior_draws(name="beta", **options):
     with pm.Model(coords={"term": ["a", "b", "a:b"]}):
-        bvs.SpikeSlab(name, dims="term", **options)
+        bvs.SpikeSlab(name, dims="term", **{"slab": bvs.NormalSlab(), **options})
         return pm.sample_prior_predictive(4000, random_seed=1).prior[name].values[0]
 
 
@@ -142,7 +142,7 @@ def test_prior_draws_of_a_g_prior_have_its_covariance_in_the_datas_units():
 
 def test_an_indicator_that_is_not_0_or_1_has_no_density():
     with pm.Model() as model:
-        bvs.SpikeSlab("beta", inclusion=bvs.BetaBinomial(), shape=3)
+        bvs.SpikeSlab("beta", bvs.NormalSlab(), bvs.BetaBinomial(), shape=3)
     logp = model.compile_logp(model["beta_gamma"])
     point = model.initial_point()
     found = [logp({**point, "beta_gamma": gamma}) for gamma in ([1, 0, 1], [2, 0, 0], [9, 1, -1])]
@@ -162,7 +162,7 @@ def test_awkward_labels_and_names_survive_a_fit_and_a_file(tmp_path):
     days = pd.date_range("2020-03-28", periods=3, tz="Europe/London")
     coords = {"term": ["a/b", "é", 7], "row": rows, "day": days}
     with pm.Model(coords=coords):
-        beta = bvs.SpikeSlab("b", dims="term", groups=["first", "rest", "rest"])
+        beta = bvs.SpikeSlab("b", bvs.NormalSlab(), dims="term", groups=["first", "rest", "rest"])
         mean = pm.Data("X", X, dims=("row", None)) @ beta
         mean += pm.Normal("intercept", dims="day")[np.arange(60) % 3]
         pm.Normal("y", mean, pm.Exponential("beta", pm.Data("rate", 1.0)), observed=Y, dims="row")
@@ -173,3 +173,23 @@ def test_awkward_labels_and_names_survive_a_fit_and_a_file(tmp_path):
     assert fit.idata.posterior["all_beta"].shape == (2, 200, 3)
     fit.save(tmp_path / "fit.nc")
     assert repr(bvs.load(tmp_path / "fit.nc")) == repr(fit)
+
+
+def test_with_x_the_units_do_not_matter_and_without_it_a_slab_is_in_them():
+    rng = np.random.default_rng(2)
+    pounds = rng.normal([130, 30], [30, 5], size=(150, 2))
+    answer = rng.logistic((pounds[:, 0] - 130) / 60) > 0
+
+    def inclusion(columns, **options):
+        with pm.Model():
+            beta = bvs.SpikeSlab("beta", shape=2, **options)
+            eta = pm.Normal("level", 0, 2) + pm.Data("X", columns - columns.mean(axis=0)) @ beta
+            pm.Bernoulli("y", logit_p=eta, observed=answer)
+            return bvs.sample(500, chains=2, **QUIET)
+
+    grams = pounds * [453.6, 1]
+    by_hand = bvs.NormalSlab(dict(zip(["x0", "x1"], 1 / grams.std(axis=0, ddof=1), strict=True)))
+    expected = inclusion(pounds, X=pounds)
+    assert 0.1 < expected.inclusion["x0"] < 0.9  # Only a term in doubt can show a change of prior.
+    assert bvs.compare(pounds=expected, grams=inclusion(grams, X=grams)).agree
+    assert bvs.compare(pounds=expected, stated=inclusion(grams, slab=by_hand)).agree

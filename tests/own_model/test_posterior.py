@@ -197,7 +197,7 @@ def test_a_varying_intercept_leaves_the_indicators_mixing():
     X[:, 1] += rng.normal(size=12)[state]
     y = 0.6 * rng.normal(size=12)[state] + X @ [0.5, 0.15, 0.15, 0] + rng.normal(size=300)
     with pm.Model():
-        beta = bvs.SpikeSlab("beta", shape=4)
+        beta = bvs.SpikeSlab("beta", bvs.NormalSlab(), shape=4)
         level = pm.HalfNormal("tau") * pm.Normal("score", shape=12)
         pm.Normal("y", level[state] + X @ beta, 1.0, observed=y)
         fit = bvs.sample(1000, **QUIET)

@@ -22,6 +22,7 @@ X = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=["a", "b
         ({"X": X[["b", "a", "c"]]}, "in another order"),
         ({"X": X.assign(b=X["b"].where(X.index != 7))}, "'b' of X is missing or infinite in row 7"),
         ({"X": X.assign(c="word")}, "'c' of X must hold numbers"),
+        ({"slab": None}, "neither X= nor a slab"),
         ({"slab": bvs.GPrior()}, "Pass them to SpikeSlab as X="),
         ({"slab": bvs.BIC(), "X": X}, "a score and no prior"),
         ({"slab": 1.0}, "slab must be a slab"),
@@ -40,7 +41,7 @@ X = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=["a", "b
 )
 def test_a_bad_argument_is_named_and_leaves_the_model_empty(options, message):
     with pm.Model(coords={"term": X.columns}) as model, pytest.raises(ValueError, match=message):
-        bvs.SpikeSlab("beta", **{"dims": "term", **options})
+        bvs.SpikeSlab("beta", **{"slab": bvs.NormalSlab(), "dims": "term", **options})
     assert not model.named_vars
 
 
@@ -58,7 +59,7 @@ def test_sample_needs_a_block():
 
 def test_impossible_data_are_named():
     with pm.Model(), pytest.raises(ValueError, match="log density of 'y'"):
-        rate = pm.math.exp(X.to_numpy() @ bvs.SpikeSlab("beta", shape=3))
+        rate = pm.math.exp(X.to_numpy() @ bvs.SpikeSlab("beta", X=X))
         pm.Poisson("y", rate, observed=np.arange(20) - 1)
         bvs.sample(progressbar=False)
 
