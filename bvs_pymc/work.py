@@ -1,7 +1,10 @@
 """Running independent tasks on threads or an executor, with a progress bar and a prompt Ctrl-C."""
 
+import atexit
 import os
+import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, wait
@@ -22,6 +25,9 @@ type Tick = Callable[[float], None]
 type Task[T] = Callable[[Tick], T]
 
 PREPARING = "Preparing (the first run compiles)"
+
+_THREAD_NAME = "bvs_pymc task"
+_SECONDS_TO_STOP = 0.3
 
 
 @dataclass(frozen=True)
@@ -123,5 +129,21 @@ def _on_threads[T](
     for entry in enumerate(futures):
         waiting.put(entry)
     for _ in range(min(workers, len(tasks))):
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=work, name=_THREAD_NAME, daemon=True).start()
     return futures
+
+
+@atexit.register
+def _halt_threads() -> None:
+    """Keep the threads that Ctrl-C left behind out of native libraries, which an exit tears down.
+
+    A task that computes stops at its next tick. One that compiles may not tick for a minute, so it
+    is left waiting for the lock that guards every call to LLVM.
+    """
+    threads = [thread for thread in threading.enumerate() if thread.name == _THREAD_NAME]
+    deadline = time.monotonic() + _SECONDS_TO_STOP
+    for thread in threads:
+        thread.join(deadline - time.monotonic())
+    llvm = sys.modules.get("llvmlite.binding")  # numba loads it
+    if llvm and any(thread.is_alive() for thread in threads):
+        llvm.ffi.lib._lock.__enter__()

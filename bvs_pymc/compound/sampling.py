@@ -1,10 +1,8 @@
 """Setting up PyMC's steps for a declared model, and running them from dispersed starts."""
 
-import os
-import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -16,6 +14,7 @@ import pymc as pm
 from pymc.backends import NDArray
 
 from bvs_pymc.arrays import Ints
+from bvs_pymc.compound.processes import interruptible, process_options
 from bvs_pymc.compound.swap import Swap
 from bvs_pymc.outputs import BATCHES, Chains, Variables
 from bvs_pymc.work import PREPARING, Progress, Run, Tick, run_task, run_tasks
@@ -24,6 +23,9 @@ DRAWS, TUNE = 2500, 400
 
 _FLIP_CHANCE = 0.95
 """Nearly always offer the flip, which is antithetic. A certain one could make a cycle."""
+
+_ONE_FIT_AT_A_TIME = threading.Lock()
+"""Fits of one model share compiled functions, whose inputs two threads would overwrite."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,10 @@ class Declaration:
 
     def steps(self) -> list[Any]:
         """New step objects, ready for ``pm.sample(step=...)``."""
-        model, start, steps = self.model, self.initial_point, [*map(copy, self._flips)]
-        nuts = {"logp_dlogp_func": self._gradient, "initial_point": start, **self.nuts}
+        # PyMC compiles with the settings of the innermost model, which may be the user's.
+        with self.model as model:
+            start, steps = self.initial_point, [*map(copy, self._flips)]
+            nuts = {"logp_dlogp_func": self._gradient, "initial_point": start, **self.nuts}
         steps.append(pm.NUTS(model.continuous_value_vars, model=model, **nuts))
         for name, sets in self.swaps.items():
             options = {"free": self.free[name], "sets": sets, "logp": steps[0].fs[0]}
@@ -135,30 +139,34 @@ def sample_compound(
 
     `starts` gives initial values for a number of chains. They must differ, or R-hat is blind.
     """
-    trace = run_task(declaration.compile, PREPARING, run)
     [rng] = run.generators(1)
     seed = int(rng.integers(2**62))
-    initial = [declaration.completed(start) for start in starts(run.chains, rng)]
     draws, tune = run.draws or DRAWS, TUNE if run.tune is None else run.tune
-    sample = partial(_sample, trace, declaration.steps(), seed, draws=draws, tune=tune)
-    if run.executor is not None:
+    with _ONE_FIT_AT_A_TIME:
+        trace = run_task(declaration.compile, PREPARING, run)
+        initial = [declaration.completed(start) for start in starts(run.chains, rng)]
+        sample = partial(_sample, trace, declaration.steps(), seed, draws=draws, tune=tune)
+        if run.executor is None:
+            return _sample_here(partial(sample, initial), draws + tune, run)
         pickled = cloudpickle.dumps(sample)
-        tasks = [partial(_sample_one, pickled, *chain) for chain in enumerate(initial)]
-        chains = list(run_tasks(tasks, "Sampling", run))
-        variables, stats = (
-            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            for parts in zip(*chains, strict=True)
-        )
-        return variables, stats
-    with ExitStack() as stack, _interruptible():
+    tasks = [partial(_sample_one, pickled, *chain) for chain in enumerate(initial)]
+    variables, stats = (
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for parts in zip(*run_tasks(tasks, "Sampling", run), strict=True)
+    )
+    return variables, stats
+
+
+def _sample_here[T](sample: Callable[..., T], iterations: int, run: Run) -> T:
+    with ExitStack() as stack, interruptible():
         progress = Progress("Sampling", run.chains, run.progressbar, stack)
 
         def advance(trace: Any, draw: Any) -> None:
             if draw.draw_idx % 16 == 0:
-                progress.done[draw.chain] = draw.draw_idx / (draws + tune)
+                progress.done[draw.chain] = draw.draw_idx / iterations
                 progress.refresh()
 
-        return sample(initial, cores=run.workers, callback=advance)
+        return sample(callback=advance, **process_options(run.workers))
 
 
 def as_chains(variables: Variables, stats: Variables, run: Run) -> Chains:
@@ -208,30 +216,4 @@ def _sample(
 def _sample_one(
     pickled: bytes, chain: int, initial: Mapping[str, Any], tick: Tick
 ) -> tuple[Variables, Variables]:
-    return cloudpickle.loads(pickled)([initial], chain, cores=1)
-
-
-class _Interrupted(BaseException):
-    """Ctrl-C, in a form that PyMC does not swallow to return a shorter trace."""
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
-    ):
-        yield
-        return
-    parent = os.getpid()
-
-    def interrupt(*_: Any) -> None:
-        raise _Interrupted if os.getpid() == parent else KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    except _Interrupted:
-        raise KeyboardInterrupt from None
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+    return cloudpickle.loads(pickled)([initial], chain, **process_options(1))
