@@ -1,10 +1,13 @@
 """Installed outside the checkout, from a wheel or from git, the package runs its main job."""
 
+import ast
 import json
+import re
 import shutil
 import site
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -50,3 +53,20 @@ def test_an_installed_copy(source, tmp_path):
     data = packages / "bvs_pymc/data/cystfibr.csv"
     run(script, "linear", data, "pemax ~ .", "--method", "exact", "--out", "out", cwd=tmp_path)
     assert "weight" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def test_whatever_is_imported_is_declared_with_a_lower_bound():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    # IPython is imported only inside a notebook, where it is already running.
+    requirements = project["dependencies"] + project["optional-dependencies"]["notebook"]
+    declared = {re.match(r"[\w-]+", r)[0].replace("-", "_") for r in requirements if ">=" in r}
+    names = {name for path in (ROOT / "bvs_pymc").rglob("*.py") for name in imported(path)}
+    assert {name.lower() for name in names - sys.stdlib_module_names} - declared == {"bvs_pymc"}

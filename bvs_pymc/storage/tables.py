@@ -72,6 +72,8 @@ def _split_columns(table: pd.DataFrame) -> dict[str, Any]:
             apart[key] = {"arrow": _stream(pa.table({key: table[key]}))}
         elif dtype == np.dtype(object) and infer_dtype(table[key]) not in _ARROW_OBJECTS:
             apart[key] = {"objects": table[key].tolist()}
+        elif isinstance(dtype, np.dtype) and not dtype.isnative:
+            table[key] = table[key].astype(dtype.newbyteorder("="))
     table = table.assign(**dict.fromkeys(apart, False))
     return {"stream": _stream(pa.Table.from_pandas(table, preserve_index=False)), "apart": apart}
 

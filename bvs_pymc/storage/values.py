@@ -56,7 +56,7 @@ def public_name(value: Any) -> str:
     for kind in type(value).__mro__:
         if kind.__name__ in dir(bvs_pymc) and getattr(bvs_pymc, kind.__name__) is kind:
             return kind.__name__
-    raise ValueError(f"A file cannot hold the {type(value).__name__} {value!r}.")
+    raise ValueError(f"a file cannot hold {value!r}. Fit with text or a number in its place.")
 
 
 def specification(name: str, arguments: Mapping[str, Any]) -> Any:
@@ -117,6 +117,6 @@ def _encode(value: Any, store: Callable[[np.ndarray], str]) -> Any:
             return tagged("$table", tables.split_table(value))
     name = public_name(value)
     if type(value) is not public_class(name):
-        raise ValueError(f"A file cannot hold {type(value).__name__}, a {name} of your own.")
+        raise ValueError(f"a file cannot hold {type(value).__name__}, a {name} of your own.")
     arguments = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     return tagged("$specification", {"name": name, "arguments": arguments})

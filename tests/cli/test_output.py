@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -120,6 +121,17 @@ def test_a_failed_run_leaves_the_last_whole(tmp_path, monkeypatch, stage):
     with pytest.raises(OSError, match="No space"):
         deliver(report, OutputOptions(out=tmp_path))
     assert contents(tmp_path) == before
+
+
+def test_a_failed_save_costs_neither_the_printed_result_nor_the_folder(tmp_path, capsys):
+    def save(path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    output = OutputOptions(out=tmp_path, save=tmp_path / "fit.nc")
+    with pytest.raises(OSError, match="No space"):
+        deliver(small_report("a"), output, SimpleNamespace(save=save))
+    assert "Title" in capsys.readouterr().out
+    assert (tmp_path / "report.html").exists()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

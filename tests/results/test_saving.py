@@ -259,3 +259,9 @@ def test_a_full_disk_leaves_the_earlier_file(original, path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == b"earlier"
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_manual_states_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "saving.md").read_text("utf-8")
+    keys = {key for table in (*FIELDS.values(), STUDY_FIELDS) for key in table}
+    assert {key for key in keys if f"`{key}`" not in manual} == set()
