@@ -51,7 +51,8 @@ class Enumeration:
     draw : callable
         Takes a count and a generator, and returns independent draws as one chain.
     error : float
-        A bound on the numerical error of an inclusion probability, where it is above rounding.
+        One standard error of the least sure inclusion probability, if models are integrated
+        numerically.
     averages : dict
         Other posterior means, by name.
     """

@@ -94,7 +94,7 @@ def diagnose(posterior: Posterior, layout: Layout, method: str) -> Diagnostics:
     if posterior.chain_inclusion is None:
         finding = "Every model was scored, so there are no chains to check."
         if posterior.error.any():
-            finding += f" Inclusion is integrated to within {posterior.error.max():.1g}."
+            finding += f" Inclusion has a standard error of at most {posterior.error.max():.1g}."
         return Diagnostics((), (finding,), pd.DataFrame(), pd.DataFrame())
     terms, parameters = _term_table(posterior, layout), _parameter_table(posterior, layout)
     problems, chains = alarms(posterior, layout, method), len(posterior.chain_inclusion)

@@ -55,7 +55,7 @@ def test_a_few_rows_equal_the_likelihood_averaged_over_the_prior():
     ).fit("exact")
     np.testing.assert_allclose(result.inclusion, evidence @ models / sum(evidence), atol=0.008)
     np.testing.assert_allclose(result.coefficients["mean"], total / sum(evidence), atol=0.015)
-    assert 0 < result.inclusion_error.max() <= 0.003
+    assert 0 < result.inclusion_error.max() <= 0.001
 
 
 @pytest.mark.parametrize("method", ["exact", "gibbs"])

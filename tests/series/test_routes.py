@@ -53,9 +53,9 @@ def test_enumerator_equals_a_grid_over_the_marginal_likelihood(weak):
         scores[point, index] = prior - misfit / 2 + inside.sum() * np.log(0.3 / 0.7)
     weights = special.softmax(scores)
     exact = bvs.enumerate_models(model, progressbar=False)
-    assert 0 < exact.inclusion_error.max() < 0.005
+    assert 0 < 3 * exact.inclusion_error.max() < 0.005
     np.testing.assert_allclose(
-        exact.inclusion, weights.sum(0) @ models, atol=exact.inclusion_error.max()
+        exact.inclusion, weights.sum(0) @ models, atol=3 * exact.inclusion_error.max()
     )
     found = exact.parameters().loc[["sigma", "level_sd"], "mean"]
     np.testing.assert_allclose(found, rows["y"].std() * weights.sum(1) @ grid, rtol=0.04)
@@ -95,7 +95,7 @@ def build(name, data):
 def check_against_enumerator(fit):
     exact = bvs.enumerate_models(fit.model, progressbar=False)
     assert fit.diagnostics.ok, fit.diagnostics.problems
-    tolerance = 4 * fit.inclusion_error + exact.inclusion_error + 1e-12
+    tolerance = 4 * fit.inclusion_error + 3 * exact.inclusion_error + 1e-12
     assert (tolerance < 0.06).all()
     assert ((fit.inclusion - exact.inclusion).abs() <= tolerance).all()
     ess = fit.diagnostics.parameters["ess"]

@@ -22,8 +22,8 @@ from bvs_pymc.work import Run, Tick, run_tasks
 MOST_MODE_ENTRIES = 30_000_000
 """The number of models times that of parameters. It allows 20 free terms, or a small max_size."""
 
-TARGET_ERROR = 0.003
-"""For the bound on an inclusion probability's error, which is three standard errors."""
+TARGET_ERROR = 0.001
+"""For the standard error of every inclusion probability."""
 
 _PAIRS, _FEWEST_PAIRS, _LARGEST_BATCH = 4096, 8, 2048
 _EFFECTIVE_POINTS = 4000
@@ -71,7 +71,7 @@ def enumerate_ordinal(regression: OrdinalRegression, run: Run) -> Enumeration:
         inclusion = np.minimum(probability @ models, 1.0)
         variance = np.bincount(owner, integral.variance) / whole**2
         spread = (1 - inclusion) ** 2 * (variance @ models) + inclusion**2 * (variance @ ~models)
-        error = 3 * float(np.sqrt(spread.max(initial=0)))
+        error = float(np.sqrt(spread.max(initial=0)))
         effective = integral.weights.sum() ** 2 / (integral.weights**2).sum()
         shortfall = max((error / TARGET_ERROR) ** 2, wanted / effective)
         if shortfall <= 1 or (adapt and budget >= most):

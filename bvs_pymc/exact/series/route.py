@@ -28,7 +28,7 @@ MOST_PARAMETERS = 10
 _REPLICATES = 8
 _POINTS = 512
 _MOST_STAGES = 4
-_WANTED_ERROR = 0.004
+_WANTED_ERROR = 0.004 / 3
 _PAIRS = 20_000
 _BLOCK_CELLS = 1_000_000
 
@@ -236,8 +236,8 @@ def _replicate(integrand: Integrand, mixture: Mixture, seed: int, tick: Tick) ->
 
 
 def _error(totals: Floats, models: Flags) -> float:
-    """Three standard errors of the least sure inclusion, from (replicate, model) weights."""
+    """The standard error of the least sure inclusion, from (replicate, model) weights."""
     inclusion = totals @ models
     residuals = inclusion - totals.sum(1, keepdims=True) * inclusion.sum(0)
     variance = (residuals**2).sum(0) * len(totals) / (len(totals) - 1)
-    return 3 * float(np.sqrt(variance.max(initial=0.0)))
+    return float(np.sqrt(variance.max(initial=0.0)))
