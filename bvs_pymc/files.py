@@ -16,7 +16,8 @@ def replace_files(folder: Path, files: Mapping[str, bytes], remove: Collection[s
 
     Nothing is replaced until every file is on the disk, so a failure leaves the folder as it was.
     """
-    with _stops_deferred(), TemporaryDirectory(dir=folder, prefix=".bvs-") as staging:
+    # A stop in here would mix old files with new, or leave the drafts behind.
+    with stops_deferred(), TemporaryDirectory(dir=folder, prefix=".bvs-") as staging:
         for name, content in files.items():
             _write_draft(Path(staging, name), content, folder / name)
         for name in files:
@@ -38,8 +39,8 @@ def _write_draft(draft: Path, content: bytes, target: Path) -> None:
 
 
 @contextmanager
-def _stops_deferred() -> Iterator[None]:
-    """Hold back Ctrl-C and its kin, which would mix old files with new or leave drafts behind."""
+def stops_deferred() -> Iterator[None]:
+    """Hold back Ctrl-C and its kin until the block has ended."""
     received: list[int] = []
     try:
         with ExitStack() as handlers:

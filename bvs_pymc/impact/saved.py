@@ -25,5 +25,7 @@ def describe_study(study: Study) -> dict[str, Any]:
 
 def restore_study(section: dict[str, Any]) -> Study:
     """The study that was described."""
-    check_known("The study", list(section["arguments"]), MODEL_OPTIONS, "argument")
+    check_known("The study", list(section["arguments"]), MODEL_OPTIONS, "model option")
+    if not 0 < section["pre_rows"] <= section["post_start"] < len(section["rows"]):
+        raise ValueError("its periods do not lie within its rows.")
     return Study(**{field: section[key] for key, field in STUDY_FIELDS.items()})

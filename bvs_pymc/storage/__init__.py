@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bvs_pymc.files import replace_files
+from bvs_pymc.files import replace_files, stops_deferred
 from bvs_pymc.results.fit import Fit
 from bvs_pymc.storage import container, format_1, schema, values
 
@@ -18,9 +18,10 @@ def save(fit: Fit, path: str | PathLike[str], analysis: Any = None) -> None:
     target = Path(path).resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise ValueError(f"Cannot save to {path}: name a file in a folder that exists.")
-    with container.refusing(f"Cannot save to {path}"):
-        document = values.pack(schema.describe(fit, analysis))
-        content = container.as_bytes(fit.idata, document)
+    idata, document = fit.idata, schema.describe(fit, analysis)
+    # h5py spends much of its time in callbacks, where Python would discard a Ctrl-C.
+    with stops_deferred(), container.refusing(f"Cannot save to {path}"):
+        content = container.as_bytes(idata, values.pack(document))
         # A fault must show now, while the user still has the fit, and not on the day it is needed.
         _restore(content, "The new file", None)
     replace_files(target.parent, {target.name: content})

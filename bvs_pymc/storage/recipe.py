@@ -36,6 +36,11 @@ class Recipe:
     arguments: dict[str, Any]
     internal: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        """Refuse a family or an argument that does not exist."""
+        signature = inspect.signature(public_class(self.family))
+        signature.bind(self.formula, self.rows, context=None, **self.arguments)
+
     def build(self, text: str) -> Any:
         """The builder, with the functions of the user, who vouches for the formula by typing it."""
         given = parse_formula(text, list(self.rows.columns))
