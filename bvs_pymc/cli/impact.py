@@ -10,10 +10,10 @@ from cyclopts import Parameter
 
 import bvs_pymc
 from bvs_pymc.arguments import check_known
+from bvs_pymc.design.dates import show
 from bvs_pymc.impact.analysis import causal_impact
 from bvs_pymc.impact.checks import placebo_controls, placebo_in_time
 from bvs_pymc.impact.result import CausalImpact
-from bvs_pymc.state.timeline import show
 
 from .deliver import deliver
 from .fit_report import fit_report

@@ -43,8 +43,8 @@ def causal_impact(
 
     Parameters
     ----------
-    data : DataFrame
-        A row for each time and a column for each series.
+    data : DataFrame, Series or array
+        A row for each time and a column for each series. An array's are numbered from 0.
     response : str or list of str
         The treated series. Several are summed, and none of them is a control.
     pre, post : (first, last)

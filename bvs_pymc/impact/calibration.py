@@ -30,7 +30,8 @@ _FORECASTS_PER_DRAW = 3
 
 def rough_forecast(study: Study, draws: int, rng: np.random.Generator) -> Floats:
     """(draw, counted row) forecasts on the model's scale, from one short Gibbs chain."""
-    series = Series(study.formula, study.modelled.iloc[: study.pre_rows], **study.options)
+    fitted = study.modelled.iloc[: study.pre_rows]
+    series = Series(study.formula, fitted, calendar=study.table.index, **study.options)
     variables = series.in_data_units(rough_draws(series.regression, draws, rng))
     repeated = {name: np.repeat(v, _FORECASTS_PER_DRAW, axis=1) for name, v in variables.items()}
     rows = series.at(study.modelled[study.counted])

@@ -15,11 +15,11 @@ import pandas as pd
 
 from bvs_pymc.arguments import check_count, check_number
 from bvs_pymc.arrays import Floats
+from bvs_pymc.design.dates import show
 from bvs_pymc.impact import calibration, effects
 from bvs_pymc.impact.result import CausalImpact
 from bvs_pymc.impact.study import Study, make_study
 from bvs_pymc.results.display import Printed, Section
-from bvs_pymc.state.timeline import show
 from bvs_pymc.work import Run, Tick, run_tasks
 
 _DRAWS = 500

@@ -5,9 +5,11 @@ import re
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from bvs_pymc.state.timeline import Timeline, as_times, show
+from bvs_pymc.design.dates import show, span_of
+from bvs_pymc.state.timeline import Timeline, in_zone
 
 
 class Period(NamedTuple):
@@ -18,24 +20,24 @@ class Period(NamedTuple):
     length: int
 
 
-def rows_of(name: str, period: Any, times: pd.Index) -> Period:
-    """The rows of some sorted times from a period's first label to its last, ends included."""
-    if not isinstance(period, tuple | list | pd.Index) or len(period) != 2:
+def rows_of(name: str, period: Any, timeline: Timeline) -> Period:
+    """The rows of a series from a period's first label to its last, ends included."""
+    times = timeline.times
+    if not isinstance(period, tuple | list | pd.Index | np.ndarray) or np.size(period) != 2:
         raise ValueError(f"{name} must be a pair of times, (first, last), not {period!r}.")
     first, last = _span(name, period[0], times)[0], _span(name, period[1], times)[1]
     shown = f"{name} runs from {show(period[0])} to {show(period[1])}"
     if last < first:
         raise ValueError(f"{shown}, which is backwards.")
-    timeline = Timeline.through(times)
-    if first <= times[0] - timeline.step or last >= times[-1] + timeline.step:
+    before, after = timeline.at(np.array([-1, len(timeline)]))
+    if first <= before or last >= after:
         raise ValueError(
             f"{shown}, but the data run only from {show(times[0])} to {show(times[-1])}."
         )
     start, stop = int((times < first).sum()), int((times <= last).sum())
     if start == stop:
         raise ValueError(f"{shown}, and the data have no row in that time.")
-    steps = timeline.positions(times)
-    absent = timeline.labels(steps[-1] + 1).delete(steps)
+    absent = timeline.labels(len(timeline)).delete(timeline.steps)
     return Period(start, stop, stop - start + int(((absent >= first) & (absent <= last)).sum()))
 
 
@@ -51,11 +53,10 @@ def _span(name: str, label: Any, times: pd.Index) -> tuple[Any, Any]:
             raise TypeError
         if numeric:
             return float(label), float(label)
-        if isinstance(label, str) and not label[:4].isdigit():
-            as_times(pd.Index([label]))  # refuses a date that has two readings
-        whole = isinstance(label, pd.Period) or (isinstance(label, str) and ":" not in label)
-        if whole:
-            ends = pd.Period(label).start_time, pd.Period(label).end_time
+        if isinstance(label, str):
+            ends = span_of(label)
+        elif isinstance(label, pd.Period):
+            ends = label.start_time, label.end_time
         else:
             ends = pd.Timestamp(label), pd.Timestamp(label)
     except (TypeError, ValueError) as error:
@@ -69,6 +70,4 @@ def _like(time: pd.Timestamp, times: pd.Index) -> Any:
     """A timestamp in a form that can be compared with these times."""
     if isinstance(times, pd.PeriodIndex):
         return time.tz_localize(None).to_period(times.freq)
-    if time.tz is None or times.tz is None:
-        return time.tz_localize(times.tz, ambiguous=True, nonexistent="shift_forward")
-    return time
+    return in_zone(pd.DatetimeIndex([time]), times.tz)[0]

@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
+from bvs_pymc.design.dates import show
 from bvs_pymc.impact.study import Study
-from bvs_pymc.state.timeline import show
 
 WITHHELD = (
     "The relative effect is withheld: draws of the counterfactual cross zero, so a ratio to it has "

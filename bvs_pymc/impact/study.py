@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -13,11 +13,13 @@ import pandas as pd
 from bvs_pymc.arguments import check_choice, check_known, check_number, listed
 from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.design import table as tables
+from bvs_pymc.design.dates import show
 from bvs_pymc.design.formula import Factor, Formula
 from bvs_pymc.design.matrix import FEWEST_ROWS
 from bvs_pymc.impact.periods import Period, rows_of
 from bvs_pymc.models.builder import DataWarning
-from bvs_pymc.state.timeline import by_time, in_time_order, show
+from bvs_pymc.state.dated import is_blank, table_and_times
+from bvs_pymc.state.frequency import timelines
 
 MODEL_OPTIONS = ("state", "slab", "inclusion", "noise", "always", "standardize")
 
@@ -139,12 +141,27 @@ class Study:
 
     def of_control(self, name: str, others: Collection[str]) -> "Study":
         """The same study with a control as the response. The real response takes no part."""
-        options = {key: value for key, value in self.options.items() if _suits_any_series(value)}
-        if not options.pop("standardize", True):  # priors in the response's units suit no other
-            options = {}
         controls = dict.fromkeys([*self.forced, *(other for other in others if other != name)])
         table = self.table[[name, *controls]].astype({name: float})
-        return replace(self, table=table, options={**options, "always": self.forced})
+        study = replace(self, table=table, options=self._options_for(controls))
+        if self.options.get("standardize", True):
+            return study
+        return _Rescaled(**study._fields, like=self._moments)
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(Study)}
+
+    @property
+    def _moments(self) -> tuple[float, float]:
+        """The mean and the sd of the response that the model is fitted to."""
+        response = self.modelled.iloc[: self.pre_rows, 0]
+        return response.mean(), response.std()
+
+    def _options_for(self, controls: Collection[str]) -> dict[str, Any]:
+        """The user's options, less what they say of any control but these."""
+        options = {key: _for_terms(value, controls) for key, value in self.options.items()}
+        return {**options, "always": [name for name in self.forced if name in controls]}
 
     def earlier(self, pre_rows: int, lead: int, length: int) -> "Study":
         """The same study as if the intervention had come `lead` rows after the first `pre_rows`."""
@@ -154,14 +171,41 @@ class Study:
         if not unseen:
             return study
         # An event that has not yet happened by then is simply not modelled.
-        options = {key: value for key, value in self.options.items() if _suits_any_series(value)}
-        always = [name for name in self.forced if name not in unseen]
-        return replace(study, options={**options, "always": always})
+        return replace(study, options=self._options_for(set(self.controls) - unseen))
 
 
-def _suits_any_series(option: Any) -> bool:
-    """Whether a prior has no setting by term."""
-    return not any(isinstance(value, dict) for value in getattr(option, "__dict__", {}).values())
+@dataclass(frozen=True, eq=False)
+class _Rescaled(Study):
+    """A study of a control, under priors that were stated in the units of the real response.
+
+    The control is modelled in those units: it is given the mean and the sd in `like`.
+    """
+
+    like: tuple[float, float] = (0.0, 1.0)
+
+    @cached_property
+    def _unscaled(self) -> Study:
+        return Study(**self._fields)
+
+    @cached_property
+    def modelled(self) -> pd.DataFrame:
+        table, (mean, sd) = self._unscaled.modelled, self._unscaled._moments
+        standard = (table.iloc[:, 0] - mean) / sd
+        return table.assign(**{table.columns[0]: self.like[0] + self.like[1] * standard})
+
+    def in_data_units(self, modelled: Floats) -> Floats:
+        mean, sd = self._unscaled._moments
+        return super().in_data_units(mean + sd * (modelled - self.like[0]) / self.like[1])
+
+
+def _for_terms(prior: Any, terms: Collection[str]) -> Any:
+    """A prior whose settings by term name only these terms."""
+    by_term = {
+        key: {term: value for term, value in setting.items() if term in terms}
+        for key, setting in getattr(prior, "__dict__", {}).items()
+        if isinstance(setting, dict)
+    }
+    return replace(prior, **by_term) if by_term else prior
 
 
 def make_study(
@@ -178,14 +222,16 @@ def make_study(
     """Check a user's arguments, and cut the data to the study. `post` may be None, to plan one."""
     check_choice("missing", missing, (None, "raise", "drop"))
     check_known("The call", options, MODEL_OPTIONS, "known argument")
-    table = in_time_order(data, time)
-    before, after = _periods(data, time, table.index, pre, post)
+    table, times = table_and_times(data, time, "data")
+    pre, post = (_as_times(period, table.index, times) for period in (pre, post))
+    table = table.set_axis(times).sort_index()
+    before, after = _periods(table.index, pre, post)
     always = [] if options.get("always") is None else _names(options["always"])
-    table = _columns(table.iloc[before.start : after.stop], _names(response), controls, always)
-    if settings["transform"] == "log":
-        table = _without_stray_zeros(table, drop=missing == "drop")
-    advice = None if missing == "drop" else 'Fill it in, or pass missing="drop" to skip such rows.'
-    kept = ~tables.incomplete_rows(table.iloc[:, 1:], advice)
+    table = _within(table, slice(before.start, after.stop))
+    table = _columns(table, _names(response), controls, always)
+    rows = np.arange(before.start, after.stop)
+    between = (rows >= before.stop) & (rows < after.start)
+    table, kept, dropped = _usable_rows(table, between, missing, settings["transform"] == "log")
     pre_rows, post_start = (
         int(kept[: end - before.start].sum()) for end in (before.stop, after.start)
     )
@@ -193,8 +239,8 @@ def make_study(
     study = Study(table[kept], pre_rows, post_start, options=options, **settings)
     _check(study, needs_post=post is not None)
     losses = []
-    if not kept.all():
-        losses.append(f"Dropped {(~kept).sum():,} of {len(kept):,} rows, which lack a control.")
+    if dropped:
+        losses.append(f"Dropped {dropped:,} of {len(kept):,} rows, which lack a control.")
     if (absent := after.length - study.counted.sum()) > 0:
         losses.append(
             f"The response is missing at {absent:,} of the post-period's {after.length:,} times. "
@@ -207,7 +253,39 @@ def make_study(
     return replace(study, notes=tuple(losses))
 
 
-def _without_stray_zeros(table: pd.DataFrame, drop: bool) -> pd.DataFrame:
+def _within(table: pd.DataFrame, rows: slice) -> pd.DataFrame:
+    """Some rows, with numbers as numbers where only blank cells had made their column text."""
+    part = table.iloc[rows].copy(deep=False)
+    for position in np.flatnonzero([pd.api.types.is_string_dtype(d) for d in table.dtypes]):
+        cells = part.iloc[:, position]
+        numbers = pd.to_numeric(cells.astype(object), errors="coerce")
+        if is_blank(table.iloc[:, position]).any() and (numbers.notna() | is_blank(cells)).all():
+            part.isetitem(position, numbers)
+    return part
+
+
+def _usable_rows(
+    table: pd.DataFrame, between: Flags, missing: str | None, log: bool
+) -> tuple[pd.DataFrame, Flags, int]:
+    """The table less values that cannot be modelled, the rows to keep, and how many are a loss.
+
+    A row between the periods, or one without a response, is neither fitted nor counted. So nothing
+    in it is refused.
+    """
+    response = table.iloc[:, 0]
+    unusable = between & (np.isinf(response) | ((response <= 0) & log))
+    table = table.assign(**{str(response.name): response.mask(unusable)})
+    used = ~between & response.notna().to_numpy()
+    if log:
+        table = _without_stray_zeros(table, refused=used & (missing != "drop"))
+    if missing != "drop":
+        advice = 'Fill it in, or pass missing="drop" to skip such rows.'
+        tables.incomplete_rows(table.iloc[used, 1:], advice)
+    incomplete = tables.incomplete_rows(table.iloc[:, 1:], None)
+    return table, ~incomplete, int((incomplete & used).sum())
+
+
+def _without_stray_zeros(table: pd.DataFrame, refused: Flags) -> pd.DataFrame:
     """Refuse, or make missing, a value of 0 or less in a control that is mostly positive.
 
     Such a control cannot go without its log: the response's would then be forecast from a straight
@@ -217,13 +295,13 @@ def _without_stray_zeros(table: pd.DataFrame, drop: bool) -> pd.DataFrame:
     numbers = controls.loc[:, tables.numeric_columns(controls)].astype(float)
     positive = ((numbers > 0).mean() >= _MOSTLY) & (numbers.nunique() >= _FEWEST_VALUES)
     stray = numbers.loc[:, positive] <= 0
-    names = stray.columns[stray.any()]
-    if len(names) and not drop:
-        rows = tables.describe_rows(table.index.map(show), stray[names[0]].to_numpy())
+    if len(names := stray.columns[stray[refused].any()]):
+        rows = tables.describe_rows(table.index.map(show), stray[names[0]].to_numpy() & refused)
         raise ValueError(
             f'The control {names[0]!r} must be above 0 for transform="log", but is not in {rows}. '
             'Leave it out, or pass missing="drop" to skip such rows.'
         )
+    names = stray.columns[stray.any()]
     return table.assign(**{name: numbers[name].mask(stray[name]) for name in names})
 
 
@@ -232,14 +310,12 @@ def _names(names: Any) -> list[str]:
     return list(dict.fromkeys(str(name) for name in (names if several else [names])))
 
 
-def _periods(
-    data: Any, time: str | None, times: pd.Index, pre: Any, post: Any
-) -> tuple[Period, Period]:
-    whole = Period(0, len(times), len(times))
-    before = whole if pre is None else rows_of("pre", _as_times(pre, data, time), times)
+def _periods(times: pd.Index, pre: Any, post: Any) -> tuple[Period, Period]:
+    whole, timeline = Period(0, len(times), len(times)), timelines(times)[-1]
+    before = whole if pre is None else rows_of("pre", pre, timeline)
     if post is None:
         return before, Period(before.stop, before.stop, 0)
-    after = rows_of("post", _as_times(post, data, time), times)
+    after = rows_of("post", post, timeline)
     if after.start < before.stop:
         raise ValueError(
             f"pre runs to {show(times[before.stop - 1])} and post starts at "
@@ -248,11 +324,8 @@ def _periods(
     return before, after
 
 
-def _as_times(period: Any, data: Any, time: str | None) -> Any:
+def _as_times(period: Any, labels: pd.Index, times: pd.Index) -> Any:
     """A period given by the labels of rows, when the times are a column of dates."""
-    labels, times = getattr(data, "index", None), by_time(data, time, "data").index
-    if not isinstance(labels, pd.Index):
-        return period
     if times.dtype.kind in "iuf" or labels.dtype.kind != "i" or not labels.is_unique:
         return period
     if not isinstance(period, tuple | list):

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from bvs_pymc.state.timeline import show
+from bvs_pymc.design.dates import show
 
 from . import frame
 

@@ -206,9 +206,10 @@ class Seasonal(Component):
     Parameters
     ----------
     seasons : int
-        The number of seasons in a cycle: 7 for the days of the week.
+        The number of seasons in a cycle: 7 for the days of the week. If some days are closed, the
+        number of open ones means the week too.
     duration : int
-        The rows in a season, counted from the first row. Daily data have ``Seasonal(52, 7)`` for
+        The steps in a season, counted from the first row. Daily data have ``Seasonal(52, 7)`` for
         the weeks of the year.
     sd : prior or float
     initial_sd : float

@@ -18,42 +18,18 @@ from bvs_pymc.outputs import Variables
 from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
 from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank, resolve_slab
 from bvs_pymc.priors.slabs import GPrior, NormalSlab, ShrunkGPrior, Slab
-from bvs_pymc.state.components import (
-    Autoregressive,
-    Component,
-    DampedTrend,
-    Seasonal,
-    TrigonometricSeasonal,
-)
+from bvs_pymc.state.components import Component
+from bvs_pymc.state.dated import by_time, is_blank
+from bvs_pymc.state.frequency import timelines
 from bvs_pymc.state.priors import (
     AdaptiveGPrior,
-    BetaCorrelation,
     HalfNormalSd,
     InverseGammaSd,
     Parameter,
 )
 from bvs_pymc.state.regression import SeriesRegression
+from bvs_pymc.state.seasons import default_state, timeline_for
 from bvs_pymc.state.space import StateSpace
-from bvs_pymc.state.timeline import Timeline, by_time, in_time_order
-
-_FEWEST_CYCLES = 2
-_MOST_SEASONS = 12
-
-
-def default_state(timeline: Timeline, times: int) -> list[Component]:
-    """A damped trend, lasting departures from it, and each cycle of the calendar that repeats.
-
-    Every sd may be near 0, so the data decide which of these matter.
-    """
-    state = [DampedTrend(), Autoregressive(correlation=BetaCorrelation(2, 2, lower=0))]
-    for steps in timeline.cycles:
-        if times < _FEWEST_CYCLES * round(steps):
-            break
-        if steps <= _MOST_SEASONS:
-            state.append(Seasonal(int(steps)))
-        else:  # within a week, it takes six waves to tell the seven days apart
-            state.append(TrigonometricSeasonal(steps, harmonics=6 if steps % 7 == 0 else 4))
-    return state
 
 
 class Rows(NamedTuple):
@@ -69,11 +45,19 @@ class Series:
 
     The design, and so the scaling and the slab, is built from the rows that have a response.
 
+    Parameters
+    ----------
+    calendar : Index, optional
+        The times that settle the calendar, if they run on past the data's.
+    length : int, optional
+        The number of steps that a saved fit took over these rows, which settles its time axis.
+
     Attributes
     ----------
     table : DataFrame
         The columns that the formula reads, by time, with the rows that lack a response.
     timeline : Timeline
+        The axis along which the state moves.
     design : Design
     steps : (row,) int
         Where the design's rows stand on the time axis.
@@ -95,26 +79,36 @@ class Series:
         time: str | None = None,
         standardize: bool = True,
         missing: str | None = "raise",
+        calendar: pd.Index | None = None,
+        length: int | None = None,
         **options: Any,
     ) -> None:
-        table = in_time_order(data, time)
+        # A parsed formula comes with rows that are already indexed by time.
+        used = data.columns if isinstance(formula, Formula) else ()
+        table = by_time(data, time, "data", used).sort_index()
         if not isinstance(formula, Formula):
             formula = parse_formula(formula, list(table.columns))
         if not formula.intercept:
             raise ValueError("The level is the intercept. Remove '0 +' or '- 1' from the formula.")
         sources, predictors = formula.response.columns(table), formula.predictors(table)
         self.table = tables.select(table, [*sources, *predictors], "The formula")
-        self.timeline = Timeline.through(table.index)
-        gaps = self.table[sources].isna().any(axis=1).to_numpy()
+        axes = timelines(table.index if calendar is None else calendar)
+        if length is not None:
+            axes = [next((axis for axis in axes if len(axis) == length), axes[0])]
+        self._open = axes[-1]
+        if state is None:
+            state = default_state(self._open.cycles, self._open.steps[len(table) - 1] + 1)
+        self.timeline = timeline_for(state, axes)
+        gaps = self.table[sources].apply(is_blank).any(axis=1).to_numpy()
         if missing != "drop":
             advice = 'Fill it in, or pass missing="drop" to treat such rows as gaps.'
-            tables.incomplete_rows(self.table[predictors], advice)
+            tables.incomplete_rows(self.table.loc[~gaps, predictors], advice)
         self.design = design = Design(
             formula, self.table[~gaps], standardize=standardize, missing=missing, **options
         )
         self.steps = self.timeline.positions(design.rows.index)
         times = int(self.timeline.positions(table.index[-1:])[0]) + 1
-        space = StateSpace(default_state(self.timeline, times) if state is None else state, times)
+        space = StateSpace(state, times)
         y = self._scaled_response(standardize, space.initial_mean)
         noise = noise or HalfNormalNoise(1.0)
         slab, resolved, slab_scale = _resolve_slab(slab or AdaptiveGPrior(), design)
@@ -184,14 +178,14 @@ class Series:
             new, ahead = pd.DataFrame(index=range(int(new))), True
         table = self.design.new_rows(new) if isinstance(new, np.ndarray | list) else new
         table = tables.as_table(table, "new")
-        name = self.timeline.name
-        timed = by_time(table, name if name in table and name not in self.table else None, "new")
-        if not len(table):
-            raise ValueError("new has no rows.")
+        name, dated = self.timeline.name, self.table.index.dtype.kind not in "iuf"
+        time = name if name in table and name not in self.table else None
+        timed = by_time(table, time, "new", used=(self.table if dated else table).columns)
         if not self._continues(timed, ahead):
             return self.at(timed)
-        steps = len(self.regression.y) + np.arange(len(table))
-        return Rows(self.timeline.labels(steps[-1] + 1)[steps], steps, self._centred(timed))
+        # The next rows are the next times that are open, whether or not the state skips the others.
+        times = self._open.at(len(self._open) + np.arange(len(timed)))
+        return Rows(times, self.timeline.positions(times), self._centred(timed))
 
     def _continues(self, new: pd.DataFrame, ahead: bool) -> bool:
         """Whether rows have no times of their own, and so are the next ones after the series."""

@@ -11,6 +11,7 @@ import pytest
 
 import bvs_pymc as bvs
 from bvs_pymc import cli
+from bvs_pymc.impact.study import make_study
 
 QUIET = {"random_seed": 1, "progressbar": False}
 LEVEL = [bvs.LocalLevel()]
@@ -119,3 +120,40 @@ def test_command_writes_a_report(data, tmp_path, capsys):
     assert "rise is statistically significant" in " ".join(capsys.readouterr().out.split())
     names = {path.name for path in (tmp_path / "out").rglob("*")}
     assert {"effect.csv", "series.csv", "impact.png", "placebos_in_time.png"} <= names
+
+
+def test_placebos_keep_priors_by_term(data):
+    table = data.assign(holiday=np.isin(np.arange(100), [80, 90]))
+    inclusion = bvs.Bernoulli({"holiday": 1, "x0": 0.9, "x1": 0.1}, max_size=2)
+    options = {"state": LEVEL, "inclusion": inclusion, "slab": bvs.NormalSlab({"x0": 2, "x1": 3})}
+    study = make_study(table, "y", PRE, POST, None, None, "raise", options, transform=None)
+    of_x0 = study.of_control("x0", study.controls).options
+    assert of_x0["inclusion"] == bvs.Bernoulli({"holiday": 1, "x1": 0.1}, max_size=2)
+    assert of_x0["slab"] == bvs.NormalSlab({"x1": 3}) and of_x0["state"] == LEVEL
+    before_the_holiday = study.earlier(50, 0, 10).options
+    assert before_the_holiday["inclusion"] == bvs.Bernoulli({"x0": 0.9, "x1": 0.1}, max_size=2)
+    assert before_the_holiday["slab"] == options["slab"] and not before_the_holiday["always"]
+
+
+def test_placebos_keep_priors_in_the_datas_units(data):
+    # The noise is all but fixed at 1% of the response's sd, and nothing else can move.
+    sd = data["y"][:85].std() / 100
+    impact = bvs.causal_impact(
+        data.assign(x1=1000 * data["x1"]),
+        "y",
+        PRE,
+        POST,
+        state=[bvs.LocalLevel(0, initial_sd=1000)],
+        noise=bvs.InverseGammaNoise(0, df=1e10, variance=sd**2),
+        inclusion=bvs.Bernoulli({"x2": 0}),
+        slab=bvs.NormalSlab(1e-12),
+        standardize=False,
+        calibrate=False,
+        draws=250,
+        **QUIET,
+    )
+    table = bvs.placebo_controls(impact, **QUIET).table
+    history = impact.study.table[table.index][:85]
+    np.testing.assert_allclose(table["predicted"], history.mean(), rtol=1e-4)
+    expected = history.std() / 100 * np.sqrt(1 / 15 + 1 / 85)
+    np.testing.assert_allclose(table["effect"] / table["score"], expected, rtol=0.1)

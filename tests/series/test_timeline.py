@@ -4,9 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bvs_pymc.state.timeline import Timeline, in_time_order
+from bvs_pymc.state.dated import by_time
+from bvs_pymc.state.frequency import timelines
 
 KEPT = np.delete(np.arange(60), [1, 17, 18, 40])
+
+
+def in_time_order(table):
+    return by_time(table, None, "data").sort_index()
+
+
+def timeline_of(times):
+    return timelines(times)[-1]
 
 
 def dates(freq, start="2021-02-01", **options):
@@ -35,7 +44,7 @@ GRIDS = {
 def test_absent_times_are_gaps_and_the_grid_runs_on(name):
     grid, seasons = GRIDS[name]
     table = in_time_order(pd.DataFrame({"y": KEPT}, index=grid[KEPT].tolist())[::-1])
-    timeline = Timeline.through(table.index)
+    timeline = timeline_of(table.index)
     np.testing.assert_array_equal(timeline.positions(table.index), table["y"])
     assert timeline.labels(70).tolist() == grid.tolist()
     assert timeline.cycles[:1] == ((seasons,) if seasons else ())
@@ -49,7 +58,7 @@ def test_dates_as_text(spelling):
 
 def test_rounded_decimal_years():
     times = pd.Index((2000 + KEPT / 12).round(2))
-    np.testing.assert_array_equal(Timeline.through(times).positions(times), KEPT)
+    np.testing.assert_array_equal(timeline_of(times).positions(times), KEPT)
 
 
 def test_a_lone_column_of_dates_is_the_time():
@@ -60,16 +69,16 @@ def test_a_lone_column_of_dates_is_the_time():
 @pytest.mark.parametrize(
     ("index", "message"),
     [
-        (dates("MS").strftime("%d/%m/%Y"), "day first or month first"),
-        (["2021-01-01", "2021-01-02", "total"], "not all dates"),
-        (["a", "b", "c"], "not all dates"),
+        (dates("MS").strftime("%d/%m/%Y"), "01 February 2021 or 02 January 2021.*to_datetime"),
+        (["2021-01-01", "2021-01-02", "total"], "'total' is not a date"),
+        (["a", "b", "c"], "'a' is not a date"),
         (dates("D")[[0, 1, 1, 2]], "more than one row for 2021-02-02"),
         (dates("D")[:3].insert(1, pd.NaT), "Row 1 of data"),
-        (dates("7D").insert(70, pd.Timestamp("2022-06-07")), "2022-06-07 follows 2022-05-30"),
+        (dates("7D").insert(70, pd.Timestamp("2022-05-31")), "2022-05-31 follows 2022-05-30"),
         ([0.1, 0.2, 0.3, 0.47, 0.6], "not evenly spaced"),
         ([0, 1, 2, 10**9], "not evenly spaced"),
     ],
 )
 def test_bad_times_are_refused(index, message):
     with pytest.raises(ValueError, match=message):
-        Timeline.through(in_time_order(pd.DataFrame({"y": 1.0}, index=index)).index)
+        timeline_of(in_time_order(pd.DataFrame({"y": 1.0}, index=index)).index)

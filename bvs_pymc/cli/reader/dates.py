@@ -1,11 +1,10 @@
 """Read a file whose rows belong to dates, however those are spelled."""
 
-from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
-from bvs_pymc.state.timeline import numbers_as_times
+from bvs_pymc.design.dates import are_day_numbers, as_times
 
 from .formats import read_with_row_names
 from .layout import ROW_NAMES
@@ -13,24 +12,8 @@ from .options import FileOptions
 
 _DATE_NAMES = ("date", "datetime", "timestamp", "time", "day", "week", "month", "quarter", "year")
 
-# Spellings are compared with their punctuation turned into spaces.
-_ORDERS = [
-    "%Y {month} %d",
-    "%d {month} {year}",
-    "{month} %d {year}",
-    "%Y {month}",
-    "{month} {year}",
-]
-_DAYS = dict.fromkeys(
-    order.format(month=month, year=year)
-    for order, month, year in product(_ORDERS, ["%m", "%b", "%B"], ["%Y", "%y"])
-)
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-_SPELLINGS = [day + time for day, time in product(_DAYS, _TIMES)]
-
-#: Spreadsheets count days from this one; the range is the years 1927 to 2091.
+#: Spreadsheets count days from this one.
 _SERIAL_ORIGIN = "1899-12-30"
-_SERIAL_RANGE = (10_000, 70_000)
 
 
 def read_dated(
@@ -106,60 +89,11 @@ def _parse_dates(cells: pd.Index, date_format: str | None) -> pd.Index:
                 f"{cells[dates.isna()][0]!r} does not fit --date-format {date_format}."
             )
         return dates
-    if pd.api.types.is_numeric_dtype(cells):
-        return _parse_numbers(cells)
-    return _parse_text(cells.astype(str))
-
-
-def _parse_numbers(numbers: pd.Index) -> pd.Index:
-    if _SERIAL_RANGE[0] < numbers.min() and numbers.max() < _SERIAL_RANGE[1]:
+    if are_day_numbers(cells):
         raise ValueError(
-            f"{numbers[0]} could be a spreadsheet's date or a count. "
+            f"{cells[0]} could be a spreadsheet's date or a count. "
             "Say which with --date-format excel or --date-format number."
         )
-    return numbers_as_times(numbers)
-
-
-def _parse_text(texts: pd.Index) -> pd.Index:
-    if texts.str.fullmatch(r"\d{4}[- ]?[Qq][1-4]").all():
-        return pd.PeriodIndex(texts.str.replace(" ", ""), freq="Q").to_timestamp()
-    if texts.str.match(r"\d{4}-\d\d-\d\d").all():
-        return _parse_iso(texts)
-    spaced = texts.str.replace(r"[-/., ]+", " ", regex=True).str.strip()
-    readings = [
-        _read_spelling(spaced, spelling)
-        for spelling in _SPELLINGS
-        if not _read_spelling(spaced[:1], spelling).hasnans
-    ]
-    whole = [dates for dates in readings if not dates.hasnans]
-    if not whole:
-        closest = min(readings, key=lambda dates: dates.isna().sum(), default=None)
-        culprit = texts[0] if closest is None else texts[closest.isna()][0]
-        raise ValueError(f"{culprit!r} is not a date in a known spelling. Give --date-format.")
-    for other in whole[1:]:
-        if (differs := other != whole[0]).any():
-            raise ValueError(
-                f"{texts[differs][0]!r} could be {whole[0][differs][0]:%d %B %Y} or "
-                f"{other[differs][0]:%d %B %Y}. Say which with --date-format, as in %d/%m/%Y."
-            )
-    return whole[0]
-
-
-def _read_spelling(texts: pd.Index, spelling: str) -> pd.DatetimeIndex:
-    dates = pd.to_datetime(texts, format=spelling, errors="coerce")
-    if "%y" in spelling:
-        # strptime puts 68 in 2068 and 69 in 1969, which would tear a series in two.
-        ahead = dates > pd.Timestamp.now() + pd.DateOffset(years=10)
-        return dates.where(~ahead, dates - pd.DateOffset(years=100))
-    return dates
-
-
-def _parse_iso(texts: pd.Index) -> pd.DatetimeIndex:
-    """Keep the clock's time, unless offsets change within a series that is finer than daily."""
-    local = texts.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d:?(?:\d\d)?)$", r"\1", regex=True)
-    clock = pd.to_datetime(local, format="ISO8601", errors="coerce")
-    if clock.hasnans:
-        raise ValueError(f"{texts[clock.isna()][0]!r} is not a date.")
-    instants = pd.to_datetime(texts, format="ISO8601", utc=True)
-    one_offset = (instants.tz_localize(None) - clock).nunique() == 1
-    return clock if one_offset or len(set(clock.time)) == 1 else instants
+    times = as_times(cells, "Give the spelling with --date-format, as in %d/%m/%Y.")
+    whole_days = isinstance(times, pd.DatetimeIndex) and times.is_normalized
+    return times.tz_localize(None) if whole_days else times
