@@ -1,5 +1,6 @@
 """The working columns on which priors are stated, and the way back to the data's units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,10 +83,12 @@ def make_basis(
     live: Flags,
     weights: Floats | None,
     standardize: bool,
+    reduced: Mapping[int, Floats] | None = None,
 ) -> tuple[Basis, Floats]:
     """The basis, and W. To spare memory, W overwrites the centred columns.
 
     Without `standardize`, W is X as given, less any directions in which a term does not vary.
+    `reduced` has the standardising blocks of terms that must keep fewer directions than that.
     """
     mean, sd = moments
     starts = np.cumsum(widths) - widths
@@ -96,7 +99,12 @@ def make_basis(
     blocks = {}
     for term in np.flatnonzero(live & (widths > 1)):
         span = slice(starts[term], starts[term] + widths[term])
-        blocks[int(term)] = _orthogonalise(centred[:, span], sd[span], weights, standardize)
+        block = (reduced or {}).get(int(term))
+        if block is None:
+            block = orthogonalise(centred[:, span], sd[span], weights, standardize)
+        elif not standardize:
+            block = np.linalg.qr(block).Q
+        blocks[int(term)] = block
     ranks = single.astype(np.int64)
     ranks[list(blocks)] = [block.shape[1] for block in blocks.values()]
     if not standardize:
@@ -109,7 +117,7 @@ def make_basis(
     return basis, centred[:, : ranks.sum()]
 
 
-def _orthogonalise(block: Floats, sd: Floats, weights: Floats | None, standardize: bool) -> Floats:
+def orthogonalise(block: Floats, sd: Floats, weights: Floats | None, standardize: bool) -> Floats:
     """The matrix that turns a term's centred columns into independent ones."""
     inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
     rows = block * inverse_sd / np.sqrt(len(block) - 1)
@@ -120,6 +128,10 @@ def _orthogonalise(block: Floats, sd: Floats, weights: Floats | None, standardiz
     kept = singular > DEPENDENT * singular[0]
     if standardize:
         return inverse_sd[:, None] * right[kept].T / singular[kept]
+    if singular[kept][-1] ** 2 < DEPENDENT:
+        # As given, the columns would count as dependent. A rotation parts them, and keeps units.
+        scaled = singular[kept, None] * right[kept] * sd
+        return np.linalg.svd(scaled, full_matrices=False).Vh.T
     if kept.sum() == len(sd):
         return np.eye(len(sd))
     return np.linalg.qr(sd[:, None] * right[kept].T).Q

@@ -12,8 +12,11 @@ import pandas as pd
 
 from bvs_pymc.arguments import listed
 from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.design import arithmetic
 from bvs_pymc.design import table as tables
-from bvs_pymc.design.formula import Factor, Formula, alias
+from bvs_pymc.design.basis import centre_columns
+from bvs_pymc.design.formula import Factor, Formula, Term, alias, restored, subsets
+from bvs_pymc.design.spelling import our_spelling
 
 MOST_CELLS = 1_000_000_000
 """The largest design matrix, in rows times columns: 8 GB."""
@@ -63,7 +66,12 @@ class _Expression:
     """An expression that formulaic evaluates, with the state (knots, levels) of the fitted rows."""
 
     def __init__(
-        self, factor: Factor, table: pd.DataFrame, first: int, context: Mapping[str, Any]
+        self,
+        factor: Factor,
+        table: pd.DataFrame,
+        first: int,
+        context: Mapping[str, Any],
+        formula: Formula,
     ) -> None:
         import formulaic
         from formulaic.parser import types
@@ -71,12 +79,16 @@ class _Expression:
         self.factor, self.first = factor, first
         self.columns = factor.columns(table.columns)
         self.context = {"sqrt": np.sqrt, **context}
+        tree: ast.AST = ast.parse(factor.code)
+        if formula.centre_numbers:
+            tree = arithmetic.with_float_operands(tree)
+            self.context |= arithmetic.FUNCTIONS
         self._row_by_row: bool | None = None
         # Built from parts, so that formulaic's parser cannot read the code in another way.
         parts = [types.Factor("1", eval_method="literal")] * first
-        parts.append(types.Factor(ast.unparse(ast.parse(factor.code)), eval_method="python"))
-        formula = formulaic.SimpleFormula([types.Term([part]) for part in parts])
-        self.spec = formulaic.ModelSpec(formula, na_action="ignore", output="numpy")
+        parts.append(types.Factor(ast.unparse(tree), eval_method="python"))
+        terms = formulaic.SimpleFormula([types.Term([part]) for part in parts])
+        self.spec = formulaic.ModelSpec(terms, na_action="ignore", output="numpy")
         self.spec = self._evaluate(table).model_spec
         [(kind, _)] = self.spec.encoder_state.values()
         [code] = self.spec.encoder_state
@@ -116,8 +128,10 @@ class _Expression:
                 f"{self.factor.name} has a level that the fit has not seen: {levels}."
             ) from None
         except (FormulaicError, ValueError, TypeError) as error:
-            hint = " Write a power as x**2." * ("^" in self.factor.code)
-            raise ValueError(f"Cannot evaluate {self.factor.name}: {error}{hint}") from error
+            # formulaic's own message quotes the code as it was rewritten.
+            reason = restored(str(error.__cause__ or error)).rstrip(".")
+            advice = our_spelling(self.factor.name)
+            raise ValueError(f"Cannot evaluate {self.factor.name}: {reason}.{advice}") from error
 
 
 def _plain(values: pd.Series, as_levels: bool) -> Any:
@@ -137,8 +151,9 @@ type _Coder = _Numbers | _Dummies | _Expression
 class Encoder:
     """The columns of a formula's terms.
 
-    Factors are coded as in R, against their first level. In an interaction the indicators are
-    centred first, so that the term spans the same space whichever level comes first.
+    Factors are coded as in R, against their first level. In an interaction, a factor or a number
+    is centred first if the rest of the interaction is a term too. The term then spans the same
+    space whichever level comes first, and wherever the number has its zero.
 
     Attributes
     ----------
@@ -150,12 +165,21 @@ class Encoder:
         How many of those belong to each term.
     """
 
-    def __init__(self, formula: Formula, table: pd.DataFrame, context: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        formula: Formula,
+        table: pd.DataFrame,
+        context: Mapping[str, Any],
+        weights: Floats | None = None,
+    ) -> None:
         self.predictors = formula.predictors(table.columns)
         numeric = set(table.columns[tables.numeric_columns(table)])
         present = {frozenset(), *map(frozenset, formula.terms)}
         self._terms = [
-            [_coder(f, table, numeric, frozenset(term) - {f} in present, context) for f in term]
+            [
+                _coder(f, table, numeric, frozenset(term) - {f} in present, context, formula)
+                for f in term
+            ]
             for term in formula.terms
         ]
         self._names = formula.names
@@ -172,12 +196,21 @@ class Encoder:
         self.columns = tuple(
             ":".join(parts) for term in self._terms for parts in product(*(c.names for c in term))
         )
-        self._offsets = {
-            (index, position): coder(table).mean(axis=0)
-            for index, term in enumerate(self._terms)
-            for position, coder in enumerate(term)
-            if len(term) > 1 and coder.is_categorical and getattr(coder, "first", 0)
-        }
+        written = present | set(map(frozenset, formula.margins))
+        self._centres: dict[tuple[int, int], tuple[Floats, Floats]] = {}
+        for index, (term, coders) in enumerate(zip(formula.terms, self._terms, strict=True)):
+            for position, coder in enumerate(coders if term[1:] else ()):
+                if coder.is_categorical and not getattr(coder, "first", 0):
+                    continue
+                if coder.is_categorical and not formula.centre_numbers:
+                    self._centres[index, position] = coder(table).mean(axis=0), np.ones(1)
+                elif formula.centre_numbers and (
+                    coder.is_categorical or _has_margins(term, term[position], written)
+                ):
+                    with np.errstate(invalid="ignore"):  # An infinity is refused later, by row.
+                        mean, sd = centre_columns(coder(table).copy(), weights)
+                    if np.isfinite(mean).all():
+                        self._centres[index, position] = mean, np.sign(sd)
 
     def __call__(self, table: pd.DataFrame) -> Floats:
         """The (row, column) matrix of a table that has no gaps, in the data's units."""
@@ -209,7 +242,9 @@ class Encoder:
     def _product(self, index: int, table: pd.DataFrame) -> Floats:
         block = np.ones((len(table), 1))
         for position, coder in enumerate(self._terms[index]):
-            values = coder(table) - self._offsets.get((index, position), 0.0)
+            # What centring leaves of a constant is rounding error, and is made 0.
+            mean, varies = self._centres.get((index, position), (0.0, 1.0))
+            values = (coder(table) - mean) * varies
             width = block.shape[1] * values.shape[1]
             block = (block[:, :, None] * values[:, None, :]).reshape(len(table), width)
         if (bad := ~np.isfinite(block).all(axis=1)).any():
@@ -220,27 +255,40 @@ class Encoder:
         return block
 
 
+def _has_margins(term: Term, factor: Factor, written: set[frozenset[Factor]]) -> bool:
+    """Whether centring a factor, along with others of the term, adds only terms that are written.
+
+    In ``a:b + a:c + a:b:c`` it does not: centring b and c would bring in ``a``.
+    """
+    rest = frozenset(term) - {factor}
+    others = [other for other in rest if frozenset(term) - {other} in written]
+    return all(rest - part in written for part in subsets(others))
+
+
 def _coder(
     factor: Factor,
     table: pd.DataFrame,
     numeric: set[str],
     reduced: bool,
     context: Mapping[str, Any],
+    formula: Formula,
 ) -> _Coder:
     """`reduced` drops the first level, which the term without this factor already spans."""
     if not factor.is_column:
-        return _Expression(factor, table, int(reduced), context)
+        return _Expression(factor, table, int(reduced), context, formula)
     levels = None if factor.name in numeric else tables.factor_levels(table[factor.name])
     if levels is None:
         return _Numbers(factor.name)
     return _Dummies(factor.name, levels, int(reduced and len(levels) > 1))
 
 
-def evaluate_response(factor: Factor, table: pd.DataFrame, context: Mapping[str, Any]) -> pd.Series:
+def evaluate_response(
+    formula: Formula, table: pd.DataFrame, context: Mapping[str, Any]
+) -> pd.Series:
     """The response. A plain column keeps its dtype, and with it any order of its levels."""
-    if factor.is_column:
+    if (factor := formula.response).is_column:
         return table[factor.name]
-    values = _Expression(factor, table, 0, context)(table)
+    values = _Expression(factor, table, 0, context, formula)(table)
     if values.shape[1] != 1:
         raise ValueError(f"The response {factor.name} must be one column of numbers.")
     if (bad := ~np.isfinite(values[:, 0]) & ~tables.incomplete_rows(table, None)).any():

@@ -3,14 +3,20 @@
 import ast
 import keyword
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 from bvs_pymc.arguments import check_known
+from bvs_pymc.design.spelling import lost_arithmetic, our_spelling
 
-# A string, which is left alone; a name in backticks; or a name with dots, as R allows.
-_NAMES = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|(?<![\w.])([^\W\d]\w*(?:\.\w+)+)""")
+_LETTER = r"(?:\w|[^\x00-\x7f\s])"
+# A string, which is left alone; a name in backticks; or a bare name, with dots as R allows.
+_NAMES = re.compile(
+    rf"""("[^"]*"|'[^']*')|`([^`]*)`|(?<![\w.])((?!\d){_LETTER}+(?:\.{_LETTER}+)*)"""
+)
 _ALIASES = re.compile(r"_x((?:[0-9a-f]{2})*)_quoted")
 
 
@@ -56,13 +62,18 @@ class Formula:
         False if the text removed it.
     centre_numbers : bool
         Whether a number is centred in an interaction whose margins are terms too. It is False for
-        a fit from a file of format 1, whose coefficients belong to the uncentred products.
+        a fit from a file of format 1, whose coefficients belong to that format's coding in every
+        way: products are not centred, booleans add as in NumPy, and blank text is a level.
+    margins : tuple of terms
+        The terms, as written, that are margins of others. A formula that is cut down to some of
+        its terms keeps these, and so centres the same numbers.
     """
 
     response: Factor
     terms: tuple[Term, ...]
     intercept: bool = True
     centre_numbers: bool = True
+    margins: tuple[Term, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -88,10 +99,16 @@ class Formula:
         return f"{response} ~ {' + '.join(terms) or 1}"
 
 
-def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str] = ()) -> Formula:
+def parse_formula(
+    text: str,
+    columns: Sequence[str],
+    reserved: Collection[str] = (),
+    index: Collection[object] = (),
+) -> Formula:
     """Parse ``response ~ terms`` for data with the given columns. Nothing is evaluated.
 
-    A "." stands for every column but the response's and the reserved ones.
+    A "." stands for every column but the response's and the reserved ones. `index` has the
+    names of the row labels, which a formula cannot read.
     """
     if not isinstance(text, str):
         raise ValueError(f"The formula must be text such as 'y ~ .', not {type(text).__name__}.")
@@ -103,6 +120,14 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str] =
         return Formula(Factor(response), others)
     formula = _parse(text, known, candidates)
     factors = [formula.response, *(factor for term in formula.terms for factor in term)]
+    labels = [name for name in index if isinstance(name, str) and name not in known]
+    if misplaced := [
+        name for factor in factors for name in factor.columns(labels) if name in labels
+    ]:
+        raise ValueError(
+            f"The formula names {misplaced[0]!r}, which labels the rows. Make it a column with "
+            "data.reset_index()."
+        )
     check_known("The formula", [f.name for f in factors if f.is_column], known, "column")
     if (formula.response,) in formula.terms:
         raise ValueError(f"The response {formula.response.name!r} is also a term of the formula.")
@@ -113,18 +138,18 @@ def _parse(text: str, columns: Collection[str], candidates: Sequence[str]) -> Fo
     import formulaic
 
     context = {"__formulaic_variables_available__": [alias(name) for name in candidates]}
+    code = _with_aliases(text, columns)
     try:
-        parsed = formulaic.Formula.from_spec(
-            _with_aliases(text, columns), ordering="none", context=context
-        )
-    except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        reason = _restored(str(error).splitlines()[0])
-        raise ValueError(
-            f"Cannot read the formula {text!r}: {reason} Put `backticks` around an unusual name."
-        ) from None
+        parsed = formulaic.Formula.from_spec(code, ordering="none", context=context)
+    except (formulaic.errors.FormulaicError, SyntaxError, TypeError, StopIteration) as error:
+        reason = restored(str(error).partition("\n")[0]).rstrip(".")
+        advice = our_spelling(text) or " Put arithmetic in I(...), and odd names in `backticks`."
+        raise ValueError(f"Cannot read the formula {text!r}: {reason}.{advice}") from None
     sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
     if not all(isinstance(side, formulaic.SimpleFormula) for side in sides) or len(parsed.lhs) != 1:
         raise ValueError(f"The formula must be 'response ~ terms', such as 'y ~ .', not {text!r}.")
+    if problem := lost_arithmetic(formulaic.parser.DefaultFormulaParser().get_ast(code), context):
+        raise ValueError(f"The formula {text!r} {problem}.")
     written = [term for term in (*parsed.lhs, *parsed.rhs) if term != "1"]
     if any(f.eval_method.value == "literal" for term in written for f in term.factors):
         raise ValueError(f"The formula {text!r} has a bare number. Put arithmetic in I(...).")
@@ -132,7 +157,7 @@ def _parse(text: str, columns: Collection[str], candidates: Sequence[str]) -> Fo
         tuple(
             Factor(_unaliased(f.expr))
             if f.eval_method.value == "lookup"
-            else Factor(_restored(f.expr), is_column=False)
+            else Factor(restored(f.expr), is_column=False)
             for f in term.factors
         )
         for term in written
@@ -143,16 +168,30 @@ def _parse(text: str, columns: Collection[str], candidates: Sequence[str]) -> Fo
     hidden = {(Factor(name),) for name in response[0].columns(columns)}
     if re.search(r"~(.*[\s+(])?\.(?![\w.])", text):
         terms = [term for term in terms if term not in hidden]
-    return Formula(response[0], tuple(terms), intercept="1" in list(parsed.rhs))
+    parts = {part for term in terms for part in subsets(term)[:-1]}
+    margins = tuple(term for term in terms if frozenset(term) in parts)
+    return Formula(response[0], tuple(terms), "1" in list(parsed.rhs), margins=margins)
+
+
+def subsets(factors: Collection[Factor]) -> list[frozenset[Factor]]:
+    """Every set of some factors, from none of them to all."""
+    sizes = range(len(factors) + 1)
+    return [frozenset(part) for size in sizes for part in combinations(factors, size)]
 
 
 def alias(name: str) -> str:
     """A Python identifier for any name. formulaic takes a column named 1 for the intercept."""
-    return name if _is_plain(name) else f"_x{name.encode().hex()}_quoted"
+    return name if _is_plain(name) else _in_hex(name)
+
+
+def _in_hex(name: str) -> str:
+    return f"_x{name.encode().hex()}_quoted"
 
 
 def _is_plain(name: str) -> bool:
-    return name.isidentifier() and not keyword.iskeyword(name)
+    """Whether Python reads a name as it stands. It would take nº for no."""
+    is_normal = unicodedata.is_normalized("NFKC", name)
+    return name.isidentifier() and is_normal and not keyword.iskeyword(name)
 
 
 def _quoted(name: str) -> str:
@@ -161,10 +200,14 @@ def _quoted(name: str) -> str:
 
 def _with_aliases(text: str, columns: Collection[str]) -> str:
     def substitute(match: re.Match[str]) -> str:
-        _, quoted, dotted = match.groups()
+        string, quoted, bare = match.groups()
+        if string is not None:
+            return string
+        # formulaic would split a name at a combining mark, such as a vowel sign in Hindi.
         if quoted is not None:
-            return alias(quoted)
-        return alias(dotted) if dotted in columns else match[0]
+            return alias(quoted) if quoted.isascii() or not columns else _in_hex(quoted)
+        is_column = bare in columns or unicodedata.normalize("NFKC", bare) in columns
+        return _in_hex(bare) if is_column and ("." in bare or not bare.isascii()) else bare
 
     return _NAMES.sub(substitute, text)
 
@@ -173,5 +216,6 @@ def _unaliased(name: str) -> str:
     return _ALIASES.sub(lambda match: bytes.fromhex(match[1]).decode(), name)
 
 
-def _restored(text: str) -> str:
+def restored(text: str) -> str:
+    """Code or a message, with each alias spelled as in a formula."""
     return _ALIASES.sub(lambda match: _quoted(_unaliased(match[0])), text)

@@ -21,9 +21,10 @@ MOST_LEVELS = 101
 _FEW_LEVELS = 12
 _NO_ANSWER = re.compile(
     r"\b(do(n.?t| not) know|refus(ed|al)|no (answer|response)|not (applicable|answered|asked)"
-    r"|inapplicable|prefer not|can.?t choose)\b|^\W*(dk|n/?a|missing|skipped)\W*$",
+    r"|inapplicable|prefer not|can.?t choose)\b|^\W*(dk|n/?a|missing|skipped)[\W\d]*$",
     re.IGNORECASE,
 )
+_LEADING_NUMBER = re.compile(r"[-+−]?\d+(\.\d+)?")
 _DECLARE = "Name the levels from lowest to highest, with levels=[...] or --levels."
 
 
@@ -83,6 +84,26 @@ def read_scale(response: pd.Series, levels: Collection[Any] | None, drop_others:
     return scale
 
 
+def without_text_order(response: pd.Series) -> pd.Series:
+    """The response, in numeric order if it is numbers that pandas has sorted as text: 1, 10, 2."""
+    if not (isinstance(response.dtype, pd.CategoricalDtype) and response.cat.ordered):
+        return response
+    labels = response.cat.categories.tolist()
+    if not all(isinstance(label, str) for label in labels) or labels != sorted(labels):
+        return response
+    numbers = [
+        _key(match[0]) for label in labels if (match := _LEADING_NUMBER.match(label.strip()))
+    ]
+    if numbers == sorted(numbers):
+        return response
+    if any(isinstance(_key(label), str) for label in labels):
+        raise ValueError(
+            f"The response {response.name!r} is ordered {listed(labels)}, which is alphabetical "
+            f"and not the order of its numbers. {_DECLARE}"
+        )
+    return response.cat.reorder_categories(sorted(labels, key=_key))
+
+
 def _declared(levels: Collection[Any]) -> list[Label]:
     if isinstance(levels, str | Set) or not isinstance(levels, Iterable):
         raise ValueError(f"levels must be a list from lowest to highest, not {levels!r}.")
@@ -122,7 +143,7 @@ def _label(value: Any) -> Label:
 def _key(value: Any) -> float | str:
     text = str(value).strip()
     try:
-        number = float({"False": "0", "True": "1"}.get(text, text))
+        number = float({"False": "0", "True": "1"}.get(text, text.replace("−", "-")))
     except ValueError:
         return text
     return number if np.isfinite(number) else text

@@ -3,6 +3,7 @@
 import inspect
 from collections import ChainMap, Counter
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_choice, check_known, listed
-from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.design import table as tables
 from bvs_pymc.design.basis import centre_columns, make_basis
 from bvs_pymc.design.encoding import Encoder, evaluate_response
+from bvs_pymc.design.estimable import TermDirections, reduced_terms
 from bvs_pymc.design.formula import Factor, Formula, parse_formula
-from bvs_pymc.priors.inclusion import Inclusion
-from bvs_pymc.priors.space import resolve_inclusion
+from bvs_pymc.priors.inclusion import Bernoulli, Inclusion
+from bvs_pymc.priors.space import Candidates, lineage, resolve_inclusion
 
 MOST_COLUMNS = 100_000
 FEWEST_ROWS = 4
@@ -25,8 +27,8 @@ FEWEST_ROWS = 4
 class Design:
     """A formula on a table, checked and encoded.
 
-    A term is *live* unless it is constant or forced out. Routes see only the live terms and their
-    working columns; users see every term, in the data's units.
+    A term is *live* unless it is constant, forced out or not estimable. Routes see only the live
+    terms and their working columns; users see every term, in the data's units.
 
     Parameters
     ----------
@@ -79,34 +81,37 @@ class Design:
         table = tables.as_table(data)
         if not isinstance(formula, Formula):
             reserved = [weights] if isinstance(weights, str) else []
-            formula = parse_formula(formula, list(table.columns), reserved)
+            formula = parse_formula(formula, list(table.columns), reserved, table.index.names)
         self.formula, self.terms = formula, formula.names
         self.context = _used_context(formula, table, context)
         self.notes: list[str] = []
         self.rows, self.weights = self._usable_rows(table, weights, missing, response_gaps)
-        self.response = evaluate_response(formula.response, self.rows, self.context)
-        self.encoder = Encoder(formula, self.rows, self.context)
+        self.response = evaluate_response(formula, self.rows, self.context)
+        self.encoder = Encoder(formula, self.rows, self.context, self.relative_weights)
         self.columns = self.encoder.columns
         self._check_columns()
 
         centred = self.encoder(self.rows)
         mean, sd = centre_columns(centred, self.relative_weights)
         self.means = mean
-        varying = np.bincount(self.term_of_column, sd > 0, len(self.terms))
-        constant = [self.terms[term] for term in np.flatnonzero(varying == 0)]
-        if constant:
-            self.notes.append(f"Constant, so left out with inclusion 0: {listed(constant)}.")
         self.always = (
             [always]
             if isinstance(always, str)
             else [str(term) for term in (() if always is None else always)]
         )
-        factors = [[factor.name for factor in term] for term in formula.terms]
-        candidates = resolve_inclusion(inclusion, self.terms, self.always, constant, factors)
+        widths, weights = self.encoder.widths, self.relative_weights
+        constant = np.bincount(self.term_of_column, sd > 0, len(self.terms)) == 0
+        directions = TermDirections(centred, sd, widths, weights)
+        candidates, reduced = self._candidates(inclusion, constant, directions)
         self.inclusion, self.live, self.space = candidates.prior, candidates.live, candidates.space
         self.basis, self.X = make_basis(
-            centred, (mean, sd), self.encoder.widths, self.live, self.relative_weights, standardize
+            centred, (mean, sd), widths, self.live, weights, standardize, reduced
         )
+
+    def centre(self) -> None:
+        """Centre the working columns, if they are not standardised."""
+        self.X -= self.basis.to_working(self.means)
+        self.basis = replace(self.basis, centre=self.means)
 
     @cached_property
     def relative_weights(self) -> Floats | None:
@@ -137,16 +142,51 @@ class Design:
                     f"but has the shape {new.shape}."
                 )
             new = pd.DataFrame(new, columns=predictors, copy=False)
-        table = tables.select(tables.as_table(new, "new"), predictors, "The formula")
+        table = self._select(tables.as_table(new, "new"), predictors)
         tables.incomplete_rows(table, "A prediction needs every predictor.")
         return table
+
+    def _candidates(
+        self, inclusion: Inclusion | None, constant: Flags, directions: TermDirections
+    ) -> tuple[Candidates, dict[int, Floats]]:
+        """The prior over the terms that can be estimated, and the blocks of those that are cut."""
+        factors = [[factor.name for factor in term] for term in self.formula.terms]
+        pairs = lineage(factors, constant)
+        if inclusion is None:
+            inclusion = Bernoulli(heredity=len(pairs) > 0)
+        if left_out := [self.terms[term] for term in np.flatnonzero(constant)]:
+            self.notes.append(f"Constant, so left out with inclusion 0: {listed(left_out)}.")
+        found = resolve_inclusion(inclusion, self.terms, self.always, left_out, factors)
+        if not self.formula.centre_numbers:
+            return found, {}
+        forced = found.live.copy()
+        forced[found.live] = found.space.forced
+        reduced = reduced_terms(directions, forced, found.live & ~forced, pairs, inclusion.heredity)
+        sizes = {self.terms[term]: reduced[term].shape[1] for term in sorted(reduced)}
+        if partly := [name for name, size in sizes.items() if size]:
+            self.notes.append(
+                f"Only part of {listed(partly)} can be told from its margins and the forced terms, "
+                "as when a cell is empty. That part is fitted, with coefficients that are one "
+                "choice among many."
+            )
+        if lost := [name for name, size in sizes.items() if not size]:
+            self.notes.append(
+                "Not estimable beside its margins and the forced terms, so no candidate, and left "
+                f"out with inclusion 0: {listed(lost)}."
+            )
+            found = resolve_inclusion(inclusion, self.terms, self.always, left_out + lost, factors)
+        return found, reduced
+
+    def _select(self, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        rows = tables.select(table, columns, "The formula")
+        return tables.blanks_as_gaps(rows) if self.formula.centre_numbers else rows
 
     def _usable_rows(
         self, table: pd.DataFrame, weights: Any, missing: str | None, response_gaps: bool
     ) -> tuple[pd.DataFrame, Floats | None]:
         predictors = self.formula.predictors(table.columns)
         used = list(dict.fromkeys([*self.formula.response.columns(table.columns), *predictors]))
-        rows = tables.select(table, used, "The formula")
+        rows = self._select(table, used)
         advice = None if missing == "drop" else 'Pass missing="drop" to leave such rows out.'
         dropped = tables.incomplete_rows(rows[predictors] if response_gaps else rows, advice)
         values = None
@@ -234,6 +274,10 @@ def _aligned(name: str, values: Any, index: pd.Index) -> pd.Series:
 def from_arrays(X: Any, y: Any, names: Collection[Any] | None) -> tuple[Formula, pd.DataFrame]:
     """The formula and the table in which each column of X is a term. X is not copied."""
     labelled = isinstance(X, pd.DataFrame)
+    if labelled and names is None:
+        X = tables.as_table(X, "X")
+    if isinstance(X, Mapping):
+        raise ValueError(f"X must be an array or a DataFrame, not {type(X).__name__}.")
     if not labelled:
         X = np.ma.filled(X.astype(float), np.nan) if np.ma.isMA(X) else np.asarray(X)
     if X.ndim != 2 or np.shape(y) not in ((len(X),), (len(X), 1)):

@@ -18,11 +18,27 @@ _BLOCK_CELLS = 4_000_000
 
 def as_table(data: Any, name: str = "data") -> pd.DataFrame:
     """A DataFrame with text labels, which shares the data and leaves the user's object alone."""
-    if hasattr(data, "to_pandas") and not isinstance(data, pd.DataFrame):
+    if hasattr(data, "to_pandas") and not isinstance(data, pd.DataFrame | pd.Series):
         data = data.to_pandas()
+    if isinstance(data, pd.Series):
+        raise ValueError(
+            f"{name} must be a DataFrame, not a Series. Use .to_frame() if it is one column, and "
+            "take one row of a table as table.iloc[[0]]."
+        )
     if not isinstance(data, pd.DataFrame | dict):
         raise ValueError(f"{name} must be a DataFrame, not {type(data).__name__}.")
-    return pd.DataFrame(data).rename(columns=str)
+    try:
+        table = pd.DataFrame(data)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} needs a list of values for each column: {error}.") from None
+    if (levels := table.columns.nlevels) > 1:
+        raise ValueError(
+            f"{name} has {levels} levels of column labels, as after a pivot. Select one part, "
+            "or join them: "
+            f'{name}.columns = ["_".join(map(str, c)).strip("_") for c in {name}.columns].'
+        )
+    labels = table.columns.get_level_values(0)
+    return table.set_axis(pd.Index([str(label) for label in labels], dtype=str), axis="columns")
 
 
 def select(table: pd.DataFrame, columns: Sequence[str], place: str) -> pd.DataFrame:
@@ -35,6 +51,27 @@ def select(table: pd.DataFrame, columns: Sequence[str], place: str) -> pd.DataFr
     table = table.drop(columns=unused) if len(unused) else table
     sparse = [n for n, dtype in table.dtypes.items() if isinstance(dtype, pd.SparseDtype)]
     return table.assign(**{n: table[n].sparse.to_dense() for n in sparse}).infer_objects()
+
+
+def blanks_as_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with blank text made missing, which is what it stands for in Stata and SPSS."""
+    table = table.copy(deep=False)
+    for name in table.columns[~numeric_columns(table)]:
+        values = table[name]
+        try:
+            distinct = values.unique()
+        except (TypeError, NotImplementedError):
+            raise ValueError(
+                f"Column {name!r} holds lists or the like. Give each cell one value."
+            ) from None
+        if blanks := [cell for cell in distinct if isinstance(cell, str) and not cell.strip()]:
+            is_coded = isinstance(values.dtype, pd.CategoricalDtype)
+            table[name] = (
+                values.cat.remove_categories(blanks)
+                if is_coded
+                else values.mask(values.isin(blanks))
+            )
+    return table
 
 
 def holds_numbers(dtype: Any) -> bool:

@@ -140,7 +140,7 @@ def resolve_inclusion(
         forced |= stated == 1
     _refuse(terms, forced & flat, "A term that is constant cannot be forced in")
     live = forced | (~flat & (stated != 0))
-    rules = _lineage(factors, flat) if prior.heredity and factors else np.empty((0, 2), np.int64)
+    rules = lineage(factors, flat) if prior.heredity and factors else np.empty((0, 2), np.int64)
     child, parent = rules.T
     live[child[~live[parent] & ~forced[child]]] = False
     needed = _among(range(len(terms)), parent[forced[child]].tolist())
@@ -166,7 +166,7 @@ def _refuse(terms: Sequence[str], wrong: Flags, problem: str) -> None:
         raise ValueError(f"{problem}: {listed(compress(terms, wrong))}.")
 
 
-def _lineage(factors: Sequence[Collection[str]], constant: Flags) -> Ints:
+def lineage(factors: Sequence[Collection[str]], constant: Flags) -> Ints:
     """Every pair of an interaction and a term made of some of its factors."""
     index = {frozenset(parts): j for j, parts in enumerate(factors) if not constant[j]}
     pairs = [

@@ -99,6 +99,17 @@ def test_the_callers_own_functions_and_constants():
         ("y ~ y + x0", "'y' is also a term"),
         ("y ~ 0 + x0", "intercept is always in"),
         ("y ~ 2:x0", "bare number"),
+        ("y ~ x0 + x0**2", r"I\(x\*\*2\)"),
+        ("y ~ x1 + exp(x0)^2", r"I\(x\*\*2\)"),
+        ("y ~ x0 * x0", r"I\(x\*\*2\)"),
+        ("y ~ I((x0 > 0)^2)", r"I\(x\*\*2\)"),
+        ("y ~ x0**0.5", r"arithmetic in I\("),
+        ("y ~ x0 - 50", r"I\(x - 50\)"),
+        ("y - x0 ~ x1", r"I\(after - before\)"),
+        ("y ~ factor(x0)", r"C\(x\)"),
+        ("y ~ as.factor(x0)", r"C\(x\)"),
+        ("y ~ splines::ns(x0, df=3)", r"cr\(x, df=3"),
+        ("y ~ poly(x0, 2, raw=TRUE)", "True and False"),
         ("y ~ log(x0)", r"log\(x0\) is not finite in row"),
         ("log(y) ~ x0", r"log\(y\) is not finite in row"),
         ("y ~ nothing(x0)", r"Cannot evaluate nothing\(x0\)"),
@@ -116,3 +127,39 @@ def test_a_term_that_reads_other_rows_cannot_predict_new_ones(term):
     assert len(result.predict()) == 30
     with pytest.raises(ValueError, match="depends on the other rows"):
         result.predict(data[:1])
+
+
+def columns(formula, data):
+    design = bvs.Linear(formula, data).design
+    return design.encoder(design.rows)
+
+
+def test_a_power_of_a_sum_crosses_its_terms():
+    terms = bvs.Linear("y ~ (x0 + x1 + x2)**2", simulated(30, 3)).design.terms
+    assert set(terms) == {"x0", "x1", "x2", "x0:x1", "x0:x2", "x1:x2"}
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", "bool[pyarrow]", object, "category"])
+def test_booleans_are_numbers_in_arithmetic(dtype):
+    data = simulated(30, 2)
+    a, b = (1.0 * (data[name] > 0) for name in ("x0", "x1"))
+    data = data.assign(a=(a > 0).astype(dtype), b=(b > 0).astype(dtype))
+    found = columns("y ~ I(a + b) + I(a - b) + exp(a) + I((x0 > 0) + (x1 > 0))", data)
+    assert_allclose(found, np.c_[a + b, a - b, np.exp(a), a + b], rtol=1e-14)
+
+
+def test_logic_logarithms_and_powers_of_ten():
+    data = simulated(30, 2).assign(a=lambda d: d["x0"] > 0, n=list("123") * 10)
+    found = columns("y ~ I(~a & (x1 > 0)) + exp10(x0) + log(n, 2) + I(n * 2)", data)
+    n = data["n"].astype(float)
+    assert_allclose(
+        found, np.c_[~data["a"] & (data["x1"] > 0), 10 ** data["x0"], np.log2(n), 2 * n]
+    )
+
+
+@pytest.mark.parametrize("name", ["nº", "dose_\u00b5g", "m²", "น้ำหนัก", "हिंदी"])
+@pytest.mark.parametrize("quote", ["", "`"])
+def test_a_name_that_python_would_respell_reads_its_own_column(name, quote):
+    data = simulated(30, 2).set_axis([name, "no", "y"], axis=1)
+    found = columns(f"y ~ {quote}{name}{quote} + exp({quote}{name}{quote})", data)
+    assert_allclose(found, np.c_[data[name], np.exp(data[name])])

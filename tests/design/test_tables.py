@@ -93,6 +93,11 @@ def test_columns_that_are_no_predictors(data, values, message):
         (lambda d: d[:3], "needs 4 complete rows"),
         (lambda d: d.rename(columns={"x1": "x0"}), "more than one column named 'x0'"),
         (lambda d: d.to_numpy(), "must be a DataFrame"),
+        (lambda d: d["y"], "to_frame"),
+        (lambda d: d.pivot(columns="x1"), "2 levels of column labels"),
+        (lambda d: d.set_index(["y", "x1"]), "reset_index"),
+        (lambda d: d.assign(tags=[["a"]] * 30), "'tags' holds lists"),
+        (lambda d: {"y": set(d["y"])}, "a list of values for each column"),
     ],
 )
 def test_tables_that_cannot_be_fitted(data, change, message):
@@ -154,3 +159,12 @@ def test_limits_of_size_are_refused_before_any_work():
 def test_the_columns_that_leave_no_complete_row_are_named(data):
     with pytest.raises(ValueError, match=r"has 0\. The most gaps are in 'pool'"):
         inclusion(data.assign(pool=np.nan), missing="drop")
+
+
+@pytest.mark.parametrize("dtype", ["str", object, "category"])
+def test_blank_text_is_missing(data, dtype):
+    data["group"] = pd.Series(["", " ", *"ab" * 14], dtype=dtype)
+    with pytest.raises(ValueError, match="'group' is missing or infinite in row 0 and 1 more"):
+        inclusion(data)
+    with pytest.warns(bvs.DataWarning, match="Dropped 2 of 30 rows"):
+        assert_allclose(inclusion(data, missing="drop"), inclusion(data[2:].astype({"group": str})))
