@@ -180,3 +180,20 @@ def test_dates_survive_in_binary_files(tmp_path, extension):
     months, path = bvs.load_data("seatbelts").set_index("date"), tmp_path / f"a.{extension}"
     {"xlsx": months.to_excel, "parquet": months.to_parquet, "dta": months.to_stata}[extension](path)
     assert read_dated(path, FileOptions()).index.tolist() == months.index.tolist()
+
+
+def test_stata_blanks_are_missing_and_a_repeated_label_keeps_its_codes_apart(tmp_path):
+    data = pd.DataFrame({"trust": np.int8([1, 9, 2, 8]), "town": ["Ayr", "", "Ely", " "]})
+    labels = {"trust": {1: "Low", 2: "High", 8: "Missing", 9: "Missing"}}
+    path = tmp_path / "survey.dta"
+    data.to_stata(path, write_index=False, value_labels=labels, version=118, convert_strl=["town"])
+    table = read_table(path, FileOptions())
+    assert table["trust"].tolist() == ["Low", "Missing (9)", "High", "Missing (8)"]
+    assert table["town"].dropna().to_dict() == {1: "Ayr", 3: "Ely"}
+
+
+def test_a_pivot_in_parquet_gets_one_name_for_each_column(tmp_path):
+    long = pd.DataFrame({"week": [1, 1, 2, 2], "town": ["Ayr", "Ely"] * 2, "sales": [3, 4, 5, 7]})
+    long.pivot(index="week", columns="town").to_parquet(tmp_path / "wide.parquet")
+    table = read_table(tmp_path / "wide.parquet", FileOptions())
+    assert table.to_dict("list") == {"week": [1, 2], "sales_Ayr": [3, 5], "sales_Ely": [4, 7]}

@@ -3,11 +3,13 @@
 import csv
 import struct
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 
 from bvs_pymc.arguments import check_known, listed
+from bvs_pymc.design.table import blanks_as_gaps
 
 from .cells import as_text, convert_cells, find_decimal
 from .delimited import read_delimited
@@ -48,18 +50,40 @@ def read_with_row_names(path: Path, options: FileOptions) -> pd.DataFrame:
 
 def _read_parquet(path: Path, _: FileOptions) -> pd.DataFrame:
     table = pd.read_parquet(path)
-    table = table.reset_index(names=[name or ROW_NAMES for name in table.index.names])
-    return table.set_axis(range(1, len(table) + 1)).rename(columns=str)
+    if table.columns.nlevels > 1:  # A pivot's labels, such as (sales, north), become sales_north.
+        table.columns = pd.Index(["_".join(map(str, parts)).strip("_") for parts in table.columns])
+    # One level of row labels that has no name is kept as the row names.
+    unnamed = [level for level, name in enumerate(table.index.names) if not name]
+    table = table.droplevel(unnamed[1:])
+    names = [name or ROW_NAMES for name in table.index.names]
+    table = table.reset_index(names=names)
+    table = table.rename(columns=str)
+    return table.set_axis(range(1, len(table) + 1))
 
 
 def _read_stata(path: Path, _: FileOptions) -> pd.DataFrame:
-    table = pd.read_stata(path)
-    for name in table.select_dtypes("category"):
-        unlabelled = sum(not isinstance(level, str) for level in table[name].cat.categories)
-        levels = table[name].cat.rename_categories(as_text)
+    table = blanks_as_gaps(pd.read_stata(path, convert_categoricals=False))
+    for name, values in _labelled_columns(path).items():
+        unlabelled = sum(not isinstance(level, str) for level in values.cat.categories)
+        levels = values.cat.rename_categories(as_text)
         # An age with 99 labelled "Refused" is no factor: as text, it is refused for its stray word.
         table[name] = levels if unlabelled <= _LONGEST_SCALE else levels.astype("str")
     return table.set_axis(range(1, len(table) + 1))
+
+
+def _labelled_columns(path: Path) -> pd.DataFrame:
+    """A Stata file's columns that have value labels. A repeated label is followed by its code."""
+    # pandas refuses a repeated label, so they are mended in its reader. That reader then skips
+    # long strings, which is why the other columns come from another one.
+    with pd.read_stata(path, iterator=True) as reader:
+        for labels in reader.value_labels().values():
+            counts = Counter(labels.values())
+            for code, label in labels.items():
+                if not label.strip():
+                    labels[code] = str(code)
+                elif counts[label] > 1:
+                    labels[code] = f"{label} ({code})"
+        return reader.read().select_dtypes("category")
 
 
 def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
