@@ -30,8 +30,8 @@ def ordinal(
         list[str] | None, Parameter(group="Model", allow_leading_hyphen=True, negative=())
     ] = None,
     slab: Annotated[str | None, Parameter(group="Model")] = None,
-    cutpoint_mean: Annotated[float, Parameter(group="Model")] = 0.0,
-    cutpoint_sd: Annotated[float, Parameter(group="Model")] = 3.0,
+    cutpoint_mean: Annotated[float | None, Parameter(group="Model")] = None,
+    cutpoint_sd: Annotated[float | None, Parameter(group="Model")] = None,
     model: ModelOptions = ModelOptions(),
     fitting: FitOptions = FitOptions(),
     check: Annotated[Switch, Parameter(group="Fitting")] = False,
@@ -56,7 +56,7 @@ def ordinal(
     cutpoint_mean
         The mean of the cutpoints' normal prior.
     cutpoint_sd
-        Its standard deviation.
+        Its standard deviation. By default these are 0 and 3, and follow the data on a long scale.
     check
         Enumerate every model too, and compare the sampler with that exact answer.
     predict

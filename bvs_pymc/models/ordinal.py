@@ -1,6 +1,7 @@
 """The ordered probit with spike-and-slab selection."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +11,12 @@ import pandas as pd
 from bvs_pymc.arguments import check_number, listed
 from bvs_pymc.arrays import Flags
 from bvs_pymc.design.formula import Formula
-from bvs_pymc.design.levels import read_scale
+from bvs_pymc.design.levels import read_scale, without_text_order
 from bvs_pymc.design.matrix import Design
 from bvs_pymc.design.ordinal import OrdinalRegression
 from bvs_pymc.exact.ordinal import route as exact
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
+from bvs_pymc.models.cutpoint_prior import USUAL_SD, data_share, fitted_prior
 from bvs_pymc.outputs import Chains, Enumeration, Variables
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.resolved import GaussianSlab, resolve_slab
@@ -46,9 +48,12 @@ class OrderedProbit(Builder):
     slab : NormalSlab, optional
         By default, ``NormalSlab(1.0)``. Its sd may be given by term.
     inclusion : Bernoulli, ExpectedSize or BetaBinomial, optional
-        By default, each of p free terms is in with probability min(1/2, 5/p).
-    cutpoint_mean, cutpoint_sd : float
-        The cutpoints are independent normals with this mean and sd, held in order.
+        By default, each of p free terms is in with probability min(1/2, 5/p), and an interaction
+        needs its margins.
+    cutpoint_mean, cutpoint_sd : float, optional
+        The cutpoints are independent normals with this mean and sd, held in order. By default, 0
+        and 3. On a long scale that would stretch the coefficients, so unless the sd is stated, they
+        move towards the mean and sd of the cutpoints that the data suggest.
     always : collection of str
         Terms that are in every model.
     standardize : bool
@@ -75,8 +80,8 @@ class OrderedProbit(Builder):
         slab: NormalSlab | None = None,
         inclusion: Inclusion | None = None,
         *,
-        cutpoint_mean: float = 0.0,
-        cutpoint_sd: float = 3.0,
+        cutpoint_mean: float | None = None,
+        cutpoint_sd: float | None = None,
         always: Collection[str] = (),
         standardize: bool = True,
         missing: str | None = "raise",
@@ -85,12 +90,17 @@ class OrderedProbit(Builder):
         slab = NormalSlab(1.0) if slab is None else slab
         if not isinstance(slab, NormalSlab):
             raise ValueError(f"The ordered probit's slab must be a NormalSlab, not {slab!r}.")
-        check_number("cutpoint_mean", cutpoint_mean, above=-np.inf)
-        check_number("cutpoint_sd", cutpoint_sd)
+        if cutpoint_mean is not None:
+            check_number("cutpoint_mean", cutpoint_mean, above=-np.inf)
+        if cutpoint_sd is not None:
+            check_number("cutpoint_sd", cutpoint_sd)
         shared: dict[str, Any] = {"inclusion": inclusion, "standardize": standardize}
         options = {"always": always, "missing": missing, "context": context, **shared}
         design = Design(formula, data, **options)
-        self.scale = read_scale(design.response, levels, drop_others=missing == "drop")
+        response = design.response
+        if levels is None and design.formula.centre_numbers:
+            response = without_text_order(response)
+        self.scale = read_scale(response, levels, drop_others=missing == "drop")
         if (others := self.scale.codes < 0).any():
             dropped = f"Dropped {others.sum():,} rows whose answer is not among the levels: "
             notes = [*design.notes, f"{dropped}{listed(design.response[others].unique())}."]
@@ -101,7 +111,6 @@ class OrderedProbit(Builder):
         squares = np.einsum("ij,ij->j", design.X, design.X)
         _, resolved = resolve_slab(slab, design.terms, design.basis.widths, squares, len(design.X))
         assert isinstance(resolved, GaussianSlab)
-        cutpoints = {"cutpoint_mean": float(cutpoint_mean), "cutpoint_sd": float(cutpoint_sd)}
         self._regression = OrdinalRegression(
             design.X,
             self.scale.codes,
@@ -109,10 +118,22 @@ class OrderedProbit(Builder):
             design.starts,
             design.space,
             resolved,
-            **cutpoints,
+            float(cutpoint_mean or 0),
+            float(cutpoint_sd or USUAL_SD),
         )
+        # A fitted prior is about centred columns. Stated again, it would be about those as given.
+        is_fitted = cutpoint_sd is None and data_share(self._regression) > 0
+        self._is_recentred = is_fitted and not standardize
+        if self._is_recentred:
+            design.centre()
+        if is_fitted:
+            mean, sd = fitted_prior(self._regression, cutpoint_mean)
+            self._regression = replace(self._regression, cutpoint_mean=mean, cutpoint_sd=sd)
+        cutpoints = {"cutpoint_mean": cutpoint_mean, "cutpoint_sd": cutpoint_sd}
+        filled = {name: getattr(self._regression, name) for name in cutpoints}
+        priors = {"slab": slab} if self._is_recentred else {"slab": slab, **filled}
         shared |= {"levels": None if levels is None else self.scale.levels, "slab": slab}
-        super().__init__(design, {**shared, **cutpoints, "always": design.always}, {"slab": slab})
+        super().__init__(design, {**shared, **cutpoints, "always": design.always}, priors)
 
     @cached_property
     def _layout(self) -> Layout:
@@ -122,7 +143,9 @@ class OrderedProbit(Builder):
     def _settings(self) -> dict[str, str]:
         mean, sd = self._regression.cutpoint_mean, self._regression.cutpoint_sd
         settings = {"levels": str(self.scale), **super()._settings()}
-        settings["cutpoints"] = f"N({mean:g}, {sd:g}²), in order"
+        settings = {name: text for name, text in settings.items() if "cutpoint" not in name}
+        centred = ", for centred columns" * self._is_recentred
+        settings["cutpoints"] = f"N({mean:g}, {sd:g}²), in order{centred}"
         return settings
 
     def _observed(self) -> Mapping[str, tuple[str, Any]]:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ordinal.cases import exact, survey, with_groups
+from scipy.special import ndtr
 from support import fit
 
 import bvs_pymc as bvs
@@ -163,3 +164,39 @@ def test_prediction_refuses_what_it_cannot_know():
         result.predict(data.assign(group="z"))
     with pytest.raises(ValueError, match="'x0' is missing"):
         result.predict(data.assign(x0=np.nan))
+
+
+@pytest.mark.parametrize("labels", [["-2", "-1", "0", "1"], ["1", "2", "10", "11"]])
+def test_numbers_that_pandas_sorted_as_text_take_their_numeric_order(labels):
+    data = DATA.assign(y=pd.Categorical(relabelled(labels)["y"], ordered=True))
+    assert bvs.OrderedProbit("y ~ .", data).scale.codes.tolist() == DATA["y"].tolist()
+    data["y"] = data["y"].cat.reorder_categories(labels[::-1])
+    assert bvs.OrderedProbit("y ~ .", data).scale.levels == tuple(labels[::-1])
+
+
+def test_bands_that_pandas_sorted_as_text_are_refused():
+    bands = pd.Categorical(relabelled(["0-4", "5-9", "10-14", "15+"])["y"], ordered=True)
+    with pytest.raises(ValueError, match=r"alphabetical.*levels="):
+        bvs.OrderedProbit("y ~ .", DATA.assign(y=bands))
+
+
+@pytest.mark.parametrize(("slope", "origin"), [(1, 0), (2, 0), (1, 2000)])
+def test_a_long_scale_does_not_stretch_the_slope(slope, origin):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 200))
+    latent = slope * x + noise
+    y = np.round(100 * ndtr(latent / np.hypot(1, slope)))
+    data = pd.DataFrame({"x": x + origin, "y": y})
+    # So many levels lose next to nothing, and least squares on the latent response is the answer.
+    line = np.polyfit(x, latent, 1)
+    expected = line[0] / np.std(latent - np.polyval(line, x))
+    model = bvs.OrderedProbit("y ~ x", data, always=["x"], standardize=not origin)
+    found = fit(model, "gibbs", draws=200).coefficients.loc["x", "mean"]
+    assert found == pytest.approx(expected, rel=0.05)
+
+
+def test_the_usual_cutpoint_prior_holds_with_few_levels_or_if_stated():
+    long = DATA.assign(y=np.arange(200) // 5)
+    assert "N(0, 3²)" in repr(bvs.OrderedProbit("y ~ .", DATA))
+    assert "N(0, 3²)" in repr(bvs.OrderedProbit("y ~ .", long, cutpoint_sd=3))
+    assert bvs.OrderedProbit("y ~ .", long, cutpoint_mean=0.5).priors["cutpoint_mean"] == 0.5
