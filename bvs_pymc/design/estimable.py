@@ -5,13 +5,17 @@ copy of a forced column, would get an inclusion of 0 that looks like evidence. S
 only the directions that those other terms leave open, which may be none.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 
+from bvs_pymc.arguments import listed
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.design.basis import orthogonalise
+from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.resolved import DEPENDENT
+from bvs_pymc.priors.space import Candidates, lineage, resolve_inclusion
 
 
 class TermDirections:
@@ -29,6 +33,9 @@ class TermDirections:
     def __init__(self, centred: Floats, sd: Floats, widths: Ints, weights: Floats | None) -> None:
         self.centred, self.sd, self.widths, self.weights = centred, sd, widths, weights
         self.starts = np.cumsum(widths) - widths
+        self.constant = (
+            np.bincount(np.repeat(np.arange(len(widths)), widths), sd > 0, len(widths)) == 0
+        )
         rows = len(centred)
         self.root = np.sqrt((np.ones(rows) if weights is None else weights) / (rows - 1))[:, None]
         self.blocks: dict[int, Floats] = {}
@@ -53,8 +60,45 @@ class TermDirections:
         return slice(self.starts[term], self.starts[term] + self.widths[term])
 
 
-def reduced_terms(
-    terms: TermDirections, forced: Flags, free: Flags, lineage: Ints, heredity: bool
+def estimable_candidates(
+    directions: TermDirections,
+    prior: Inclusion | None,
+    names: Sequence[str],
+    always: Collection[str],
+    factors: Sequence[Collection[str]],
+    reduce: bool = True,
+) -> tuple[Candidates, dict[int, Floats], list[str]]:
+    """`resolve_inclusion` for the terms that can be estimated.
+
+    With it come the blocks of the terms that lose directions, for `make_basis`, and notes that name
+    them. Without `reduce`, only constant terms are left out.
+    """
+    constant = list(compress(names, directions.constant))
+    notes = [f"Constant, so left out with inclusion 0: {listed(constant)}."] if constant else []
+    found = resolve_inclusion(prior, names, always, constant, factors)
+    if not reduce:
+        return found, {}, notes
+    forced, pairs = found.live.copy(), lineage(factors, directions.constant)
+    forced[found.live] = found.space.forced
+    reduced = _reduced_terms(directions, forced, found.live & ~forced, pairs, found.prior.heredity)
+    sizes = {names[term]: reduced[term].shape[1] for term in sorted(reduced)}
+    if partly := [name for name, size in sizes.items() if size]:
+        notes.append(
+            f"Only part of {listed(partly)} can be told from its margins and the forced terms, as "
+            "when a cell is empty. That part is fitted, with coefficients that are one choice "
+            "among many."
+        )
+    if lost := [name for name, size in sizes.items() if not size]:
+        notes.append(
+            "Not estimable beside its margins and the forced terms, so no candidate, and left out "
+            f"with inclusion 0: {listed(lost)}."
+        )
+        found = resolve_inclusion(prior, names, always, constant + lost, factors)
+    return found, reduced, notes
+
+
+def _reduced_terms(
+    terms: TermDirections, forced: Flags, free: Flags, pairs: Ints, heredity: bool
 ) -> dict[int, Floats]:
     """For each term that loses a direction, the (column, direction) matrix of those that it keeps.
 
@@ -62,13 +106,13 @@ def reduced_terms(
     ----------
     terms : TermDirections
     forced, free : (term,) bool
-    lineage : (pair, 2) int
+    pairs : (pair, 2) int
         Each interaction beside each of its margins.
     heredity : bool
         Whether an interaction needs its margins.
     """
     margins: dict[int, list[int]] = {}
-    for child, parent in lineage.tolist():
+    for child, parent in pairs.tolist():
         margins.setdefault(child, []).append(parent)
     reduced: dict[int, Floats] = {}
 

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_choice, check_known, listed
-from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.design import table as tables
 from bvs_pymc.design.basis import centre_columns, make_basis
 from bvs_pymc.design.encoding import Encoder, evaluate_response
-from bvs_pymc.design.estimable import TermDirections, reduced_terms
+from bvs_pymc.design.estimable import TermDirections, estimable_candidates
 from bvs_pymc.design.formula import Factor, Formula, parse_formula
 from bvs_pymc.priors.inclusion import Bernoulli, Inclusion
-from bvs_pymc.priors.space import Candidates, lineage, resolve_inclusion
+from bvs_pymc.priors.space import lineage
 
 MOST_COLUMNS = 100_000
 FEWEST_ROWS = 4
@@ -100,9 +100,14 @@ class Design:
             else [str(term) for term in (() if always is None else always)]
         )
         widths, weights = self.encoder.widths, self.relative_weights
-        constant = np.bincount(self.term_of_column, sd > 0, len(self.terms)) == 0
+        factors = [[factor.name for factor in term] for term in formula.terms]
         directions = TermDirections(centred, sd, widths, weights)
-        candidates, reduced = self._candidates(inclusion, constant, directions)
+        if inclusion is None:
+            inclusion = Bernoulli(heredity=len(lineage(factors, directions.constant)) > 0)
+        candidates, reduced, notes = estimable_candidates(
+            directions, inclusion, self.terms, self.always, factors, formula.centre_numbers
+        )
+        self.notes += notes
         self.inclusion, self.live, self.space = candidates.prior, candidates.live, candidates.space
         self.basis, self.X = make_basis(
             centred, (mean, sd), widths, self.live, weights, standardize, reduced
@@ -145,37 +150,6 @@ class Design:
         table = self._select(tables.as_table(new, "new"), predictors)
         tables.incomplete_rows(table, "A prediction needs every predictor.")
         return table
-
-    def _candidates(
-        self, inclusion: Inclusion | None, constant: Flags, directions: TermDirections
-    ) -> tuple[Candidates, dict[int, Floats]]:
-        """The prior over the terms that can be estimated, and the blocks of those that are cut."""
-        factors = [[factor.name for factor in term] for term in self.formula.terms]
-        pairs = lineage(factors, constant)
-        if inclusion is None:
-            inclusion = Bernoulli(heredity=len(pairs) > 0)
-        if left_out := [self.terms[term] for term in np.flatnonzero(constant)]:
-            self.notes.append(f"Constant, so left out with inclusion 0: {listed(left_out)}.")
-        found = resolve_inclusion(inclusion, self.terms, self.always, left_out, factors)
-        if not self.formula.centre_numbers:
-            return found, {}
-        forced = found.live.copy()
-        forced[found.live] = found.space.forced
-        reduced = reduced_terms(directions, forced, found.live & ~forced, pairs, inclusion.heredity)
-        sizes = {self.terms[term]: reduced[term].shape[1] for term in sorted(reduced)}
-        if partly := [name for name, size in sizes.items() if size]:
-            self.notes.append(
-                f"Only part of {listed(partly)} can be told from its margins and the forced terms, "
-                "as when a cell is empty. That part is fitted, with coefficients that are one "
-                "choice among many."
-            )
-        if lost := [name for name, size in sizes.items() if not size]:
-            self.notes.append(
-                "Not estimable beside its margins and the forced terms, so no candidate, and left "
-                f"out with inclusion 0: {listed(lost)}."
-            )
-            found = resolve_inclusion(inclusion, self.terms, self.always, left_out + lost, factors)
-        return found, reduced
 
     def _select(self, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
         rows = tables.select(table, columns, "The formula")

@@ -121,7 +121,7 @@ def resolve_inclusion(
     prior : Inclusion, optional
     terms : sequence of str
     always, constant : collection of str
-        The terms that the user forces in, and those that do not vary.
+        The terms that the user forces in, and those that do not vary or cannot be estimated.
     factors : sequence of collections, optional
         For each term, the variables that it multiplies. Heredity reads them.
     """
@@ -168,6 +168,8 @@ def _refuse(terms: Sequence[str], wrong: Flags, problem: str) -> None:
 
 def lineage(factors: Sequence[Collection[str]], constant: Flags) -> Ints:
     """Every pair of an interaction and a term made of some of its factors."""
+    if max(map(len, factors), default=0) < 2:
+        return np.empty((0, 2), np.int64)
     index = {frozenset(parts): j for j, parts in enumerate(factors) if not constant[j]}
     pairs = [
         (child, index[frozenset(subset)])
