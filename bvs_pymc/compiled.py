@@ -7,13 +7,16 @@ are good to a few units in the last place.
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property, update_wrapper
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from bvs_pymc.arrays import Floats
 
@@ -43,15 +46,77 @@ def _holds_compiled_code(value: object, home: str) -> bool:
     return compiled and home.startswith("bvs_pymc.")
 
 
+class _LinkOnlyLibrary(JITCodeLibrary):
+    """LLVM code that is only ever linked into a caller, so is neither optimised nor assembled."""
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _LinkOnlyCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _LinkOnlyLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+class _Kernel:
+    """A function that Python and compiled code can both call.
+
+    numba optimises and assembles every function with a copy of all that it calls, so a leaf is paid
+    for again at each level above it. Here that is done once, for the function that Python calls.
+    """
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        self._digest = f"{source_digest(function.__module__):08x}"
+        function.__qualname__ += f"_{self._digest}"  # numba names the cache file after it
+        self.py_func, self._options = function, options
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._entry(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__name__
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """What compiled code finds under this function's name."""
+        options = {"pipeline_class": _LinkOnlyCompiler, "no_cpython_wrapper": True}
+        self._callee = numba.njit(**options, **self._options)(self.py_func)
+        return numba.typeof(self._callee)  # the type holds only a weak reference
+
+    @cached_property
+    def _entry(self) -> Any:
+        try:
+            entry = numba.njit(cache=True, **self._options)(self.py_func)
+        except RuntimeError:  # no folder can be written to, so every process compiles for itself
+            return numba.njit(**self._options)(self.py_func)
+        module = Path(self.py_func.__code__.co_filename).stem
+        for path in Path(entry.stats.cache_path).glob(f"{module}.*.nb[ci]"):
+            if self._digest not in path.name:
+                with suppress(OSError):  # another process may be removing it too
+                    path.unlink()
+        return entry
+
+
 def _compile[F: Callable[..., Any]](function: F, *fastmath: str, **options: Any) -> F:
     """Infinities and NaN keep their meaning, and by default sums keep their order."""
-    # numba names the cache file after the function.
-    function.__qualname__ += f"_{source_digest(function.__module__):08x}"
-    options |= {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", *fastmath}}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no folder can be written to, so every process compiles for itself
-        return cast(F, numba.njit(**options)(function))
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, _Kernel(function, {"fastmath": {"contract", "nsz", *fastmath}, **options}))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

@@ -15,6 +15,9 @@ type Variables = dict[str, NDArray[Any]]
 BATCHES = 20
 """A chain's inclusion is averaged in this many batches, whose spread gives its error."""
 
+WIDEST_SPREAD = 0.3
+"""Chains disagree if their estimates of a term's inclusion are further apart than this."""
+
 LISTED_MODELS = 1000
 """The number of best models that a result keeps."""
 
@@ -34,6 +37,11 @@ class Chains:
     inclusion: Floats
     tune: int
     stats: Variables = field(default_factory=dict)
+
+    @property
+    def disagree(self) -> bool:
+        """Whether the chains seem to be stuck in different models."""
+        return bool((np.ptp(self.inclusion.mean(axis=1), axis=0) > WIDEST_SPREAD).any())
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.priors.resolved import DEPENDENT, ResolvedSlab
+from bvs_pymc.dependence import DEPENDENT, has_full_rank
+from bvs_pymc.priors.resolved import ResolvedSlab
 from bvs_pymc.priors.space import ModelSpace
 from bvs_pymc.work import Run, Tick, ignore_progress, one_blas_thread, run_tasks
 
@@ -68,10 +69,7 @@ class Regression:
     def has_full_rank(self, model: Flags) -> bool:
         """Whether a model's columns are independent."""
         X = self.X[:, self.columns_of(model)]
-        if X.shape[1] >= self.rows:
-            return False
-        pivots = np.diag(np.linalg.qr(X, mode="r")) ** 2
-        return bool((pivots > DEPENDENT * (X**2).sum(axis=0)).all())
+        return X.shape[1] < self.rows and has_full_rank(X)
 
     def forward_path(self, most: int) -> tuple[Ints, Floats]:
         """Columns in the order of forward selection, and the sum of squares left after each."""

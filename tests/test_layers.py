@@ -13,11 +13,11 @@ LAYERS = [
     {"models"},
     {"results"},
     {"compound", "gibbs", "exact"},
-    {"kernels"},
+    {"kernels", "modes"},
     {"state"},
     {"design", "regression"},
     {"priors", "outputs", "mixture", "datasets"},
-    {"work", "compiled"},
+    {"work", "compiled", "dependence"},
     {"arguments", "arrays", "files", "printable", "progress"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

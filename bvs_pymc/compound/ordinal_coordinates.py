@@ -5,15 +5,19 @@ too are sampled through a score that is standard normal under the approximation,
 taken over one central cutpoint and the logs of the gaps.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from bvs_pymc.arrays import Floats
+from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.compound.draws import slab_coordinates, working_coefficients
 from bvs_pymc.design.basis import Basis
 from bvs_pymc.design.ordinal import OrdinalRegression
 from bvs_pymc.kernels.interval import FAR, log_intervals
+from bvs_pymc.modes.approximation import Approximation, Gram, ScoredModel
+from bvs_pymc.modes.search import ModeSearch
 from bvs_pymc.outputs import Variables
 
 _MOST_STEPS = 100
@@ -36,7 +40,7 @@ class OrdinalCoordinates(NamedTuple):
 def find_coordinates(regression: OrdinalRegression) -> OrdinalCoordinates:
     """Expand the posterior at its mode with every term in, and take the slab out again."""
     columns = regression.X.shape[1]
-    mode, curvature = _peak(regression)
+    mode, curvature, _, _ = _peak(regression)
     own, shared = curvature[columns:, columns:], curvature[columns:, :columns]
     follow = -np.linalg.solve(own, shared)
     precision = curvature[:columns, :columns] + shared.T @ follow
@@ -47,6 +51,36 @@ def find_coordinates(regression: OrdinalRegression) -> OrdinalCoordinates:
         follow,
         np.linalg.inv(np.linalg.cholesky(own).T),
     )
+
+
+def ordinal_search(regression: OrdinalRegression) -> ModeSearch:
+    """The search for modes. It looks by a linear regression of the levels' normal scores."""
+    edges = np.r_[-FAR, regression.plain_cutpoints, FAR]
+    _, by_lower, by_upper = log_intervals(edges[:-1], edges[1:])
+    scores, X = -(by_lower + by_upper)[regression.codes], regression.X
+    gram, starts = Gram(X - X.mean(axis=0)), regression.starts
+    approximate = partial(_approximate, regression)
+    y = scores - scores.mean()
+    return ModeSearch(gram, y, len(X), starts, regression.space, approximate, refits=True)
+
+
+def _approximate(regression: OrdinalRegression, model: Flags) -> Approximation:
+    """The weighted regression at a model's mode, with Laplace's evidence for that model."""
+    columns, X = np.flatnonzero(np.repeat(model, np.diff(regression.starts))), regression.X
+    slab = replace(regression.slab, ridge=regression.slab.ridge[columns])
+    mode, curvature, height, cutpoints = _peak(replace(regression, X=X[:, columns], slab=slab))
+    laplace = height + (np.log(slab.ridge).sum() - np.linalg.slogdet(curvature).logabsdet) / 2
+    eta, edges = X[:, columns] @ mode[: len(columns)], np.r_[-FAR, cutpoints, FAR]
+    lower, upper = edges[regression.codes] - eta, edges[regression.codes + 1] - eta
+    _, by_lower, by_upper = log_intervals(lower, upper)
+    slope = -(by_lower + by_upper)
+    weight = np.maximum(slope**2 + lower * by_lower + upper * by_upper, 1e-10)
+    root, share = np.sqrt(weight), weight / weight.sum()
+    gram, y = Gram(root[:, None] * (X - share @ X)), root * (eta - share @ eta) + slope / root
+    approximation = Approximation(gram, y, lambda residual, _: -residual / 2, regression.slab)
+    shortfall = laplace - ScoredModel(approximation, columns).log_evidence
+    approximation.evidence = lambda residual, _: shortfall - residual / 2
+    return approximation
 
 
 def free_variables(draws: Variables, basis: Basis, regression: OrdinalRegression) -> Variables:
@@ -66,8 +100,8 @@ def _unconstrained(regression: OrdinalRegression, cutpoints: Floats) -> Floats:
     return np.concatenate([central, np.log(np.diff(cutpoints))], axis=-1)
 
 
-def _peak(regression: OrdinalRegression) -> tuple[Floats, Floats]:
-    """The mode of the posterior with every term in, and minus its Hessian there."""
+def _peak(regression: OrdinalRegression) -> tuple[Floats, Floats, float, Floats]:
+    """The mode with every term in, minus its Hessian, its log density, and its cutpoints."""
     columns = regression.X.shape[1]
     theta = np.r_[np.zeros(columns), regression.plain_cutpoints]
     height, slope, curvature = _expand(regression, theta)
@@ -83,7 +117,7 @@ def _peak(regression: OrdinalRegression) -> tuple[Floats, Floats]:
     gaps, jacobian = np.diff(theta[columns:]), np.eye(len(theta))
     jacobian[columns:, columns:] = regression.from_gaps * np.r_[1, gaps]
     mode = np.r_[theta[:columns], _unconstrained(regression, theta[columns:])]
-    return mode, jacobian.T @ curvature @ jacobian
+    return mode, jacobian.T @ curvature @ jacobian, height, theta[columns:]
 
 
 def _expand(regression: OrdinalRegression, theta: Floats) -> tuple[float, Floats, Floats]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import dot, kernel, spliced
-from bvs_pymc.priors.resolved import DEPENDENT
+from bvs_pymc.dependence import DEPENDENT
 
 _LOG_2_PI = float(np.log(2 * np.pi))
 _SMALLEST_PIVOT = 1e-13
@@ -128,19 +128,24 @@ def coefficients(
         beta[frame.columns[i]] = frame.mean[i] + s * offset[i]
         pivot = prior_root[i, i] ** 2 if len(omega) > 1 else frame.prior[i, i]
         density += np.log(pivot / frame.root[i, i] ** 2) / 2
-        if checks and not pivot > _least_pivot(frame.prior, prior_root, i):
-            density = -np.inf
-    return beta, density
+    return beta, density if not checks or _is_independent(frame.prior, prior_root) else -np.inf
 
 
 @kernel
-def _least_pivot(matrix: Floats, root: Floats, column: int) -> float:
-    """A dependent column's pivot is rounding error, which grows with its regression on the rest."""
-    least = DEPENDENT * matrix[column, column]
-    if root[column, column] ** 2 > 1e-3 * matrix[column, column]:
-        return least
-    regression = _solve_upper(root, root[column, :column].copy())
-    return max(least, 1e-14 * np.sum(regression**2 * np.diag(matrix)[:column]))
+def _is_independent(matrix: Floats, root: Floats) -> bool:
+    """The rule of `bvs_pymc.dependence`, for inner products and their Cholesky factor."""
+    shares = 1.0
+    for i in range(len(matrix)):
+        shares *= root[i, i] ** 2 / matrix[i, i]
+    if shares > DEPENDENT:  # no variance inflation is above the inverse of this product
+        return True
+    for i in range(len(matrix)):
+        unit = np.zeros(len(matrix))
+        unit[i] = 1.0
+        solved = _solve_lower(root, unit)
+        if not DEPENDENT * dot(solved, solved) * matrix[i, i] < 1:
+            return False
+    return True
 
 
 @kernel

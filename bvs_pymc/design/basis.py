@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.priors.resolved import DEPENDENT
+from bvs_pymc.dependence import DEPENDENT
 
 _ROUNDING = 8 * np.finfo(float).eps
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.compiled import spliced
 from bvs_pymc.gibbs.walker import LARGEST_MODEL, Walker
+from bvs_pymc.modes.search import Modes
 from bvs_pymc.outputs import BATCHES, Chains
 from bvs_pymc.work import Run, Tick, run_tasks
 
@@ -44,8 +45,8 @@ class Sampler(Protocol):
     def others(self) -> Mapping[str, tuple[int, ...]]:
         """The name and shape of each variable besides γ and β."""
 
-    def start(self, rng: np.random.Generator) -> tuple[Walker, Any]:
-        """A new chain: its walker, at a dispersed start, and the rest of its state."""
+    def start(self, model: Flags, rng: np.random.Generator) -> tuple[Walker, Any]:
+        """A new chain from a model: its walker, and the rest of its state."""
 
     def advance(
         self, walker: Walker, state: Any, trace: Trace, draws: range, rng: np.random.Generator
@@ -70,10 +71,12 @@ def record(trace: Trace, draw: int, walker: Walker) -> tuple[Floats, Floats]:
     return trace.beta[row], trace.others[row]
 
 
-def run_chains(sampler: Sampler, run: Run, draws: int, tune: int) -> Chains:
+def run_chains(sampler: Sampler, modes: Modes, run: Run, draws: int, tune: int) -> Chains:
     """Run the chains, each on its own stream. `draws` and `tune` are the defaults."""
     draws, tune = run.draws or draws, tune if run.tune is None else run.tune
-    tasks = [partial(_run_chain, sampler, draws, tune, rng) for rng in run.generators(run.chains)]
+    first, *streams = run.generators(run.chains + 1)
+    starts = zip(modes.starts(run.chains, first), streams, strict=True)
+    tasks = [partial(_run_chain, sampler, draws, tune, *start) for start in starts]
     traces = list(run_tasks(tasks, "Sampling", run))
     gamma, beta, others, tally, passes = (
         np.stack([part[:-1] for part in parts]) for parts in zip(*traces, strict=True)
@@ -98,9 +101,9 @@ def empty_trace(sampler: Sampler, walker: Walker, draws: int) -> Trace:
 
 
 def _run_chain(
-    sampler: Sampler, draws: int, tune: int, rng: np.random.Generator, tick: Tick
+    sampler: Sampler, draws: int, tune: int, model: Flags, rng: np.random.Generator, tick: Tick
 ) -> Trace:
-    walker, state = sampler.start(rng)
+    walker, state = sampler.start(model, rng)
     trace = empty_trace(sampler, walker, draws)
     first, count = -tune, 1
     while first < draws:

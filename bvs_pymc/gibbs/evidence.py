@@ -18,8 +18,6 @@ class Evidence(NamedTuple):
         own g, and `offset` is the total sum of squares.
     weight : float
         Half the degrees of freedom, or 1/(2σ²).
-    sharpness : float
-        A power on the posterior. Above 1, a sweep climbs instead of sampling.
     """
 
     kind: int
@@ -27,19 +25,12 @@ class Evidence(NamedTuple):
     offset: float = 0.0
     shrink: float = 1.0
     column_cost: float = 0.0
-    sharpness: float = 1.0
-
-
-@inlined
-def unknown_variance(dof: float, offset: float) -> Evidence:
-    """The evidence when σ² has a conjugate prior, which adds `offset` to the sum of squares."""
-    return Evidence(UNKNOWN_VARIANCE, dof / 2, offset, 1.0, 0.0, 1.0)
 
 
 @inlined
 def known_variance(variance: float) -> Evidence:
     """The evidence given σ². The slab's precision must be multiplied by σ² in the tableau."""
-    return Evidence(KNOWN_VARIANCE, 0.5 / variance, 0.0, 1.0, 0.0, 1.0)
+    return Evidence(KNOWN_VARIANCE, 0.5 / variance, 0.0, 1.0, 0.0)
 
 
 @inlined

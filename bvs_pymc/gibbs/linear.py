@@ -7,18 +7,15 @@ The spike of SSVS joins the noise: y ~ N(X_γ δ, σ² I + spike² XX'), where �
 less the spike's. In the basis of X's left singular vectors that covariance is diagonal.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.compiled import dot, inlined, kernel, lean
 from bvs_pymc.gibbs.chains import (
     Trace,
-    empty_trace,
     next_tally,
     record,
     run_chains,
@@ -31,22 +28,22 @@ from bvs_pymc.gibbs.evidence import (
     empirical_slack,
 )
 from bvs_pymc.gibbs.gram import Gram, for_one_chain, forget, make_gram
-from bvs_pymc.gibbs.scout import scout
 from bvs_pymc.gibbs.slice import slice_step
-from bvs_pymc.gibbs.sweep import NO_JUMPS, Jumps, update_model
+from bvs_pymc.gibbs.sweep import update_model
 from bvs_pymc.gibbs.walker import (
     Walker,
     draw_coefficients,
     make_walker,
-    move_to,
     rebuild,
-    respond,
+    start,
 )
+from bvs_pymc.modes.jumps import Jumps
+from bvs_pymc.modes.search import Modes
 from bvs_pymc.outputs import Chains
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank
 from bvs_pymc.priors.slabs import BIC, EmpiricalBayes
 from bvs_pymc.regression import PERFECT, Regression
-from bvs_pymc.work import PREPARING, Run, Tick, run_task
+from bvs_pymc.work import Run
 
 FIXED_G, MIXED_G, SCALED, UNSCALED, BIC_SCORE, EMPIRICAL_G = range(6)
 _VARIANCE, _G = range(2)
@@ -90,20 +87,20 @@ class LinearSampler:
     regression: Regression
     problem: Problem
     gram: Gram | None
-    jumps: Jumps = NO_JUMPS
+    jumps: Jumps
     others: ClassVar = {"sigma": (), "g": ()}
 
-    def start(self, rng: np.random.Generator) -> tuple[Walker, Floats]:
+    def start(self, model: Flags, rng: np.random.Generator) -> tuple[Walker, Floats]:
         regression, problem = self.regression, self.problem
         slab = regression.slab if problem.kind in (SCALED, UNSCALED) else None
         assert slab is None or isinstance(slab, GaussianSlab)
         gram = for_one_chain(self.gram) if self.gram else make_gram(problem.columns.T, False)
         rank = regression.rows - 1 if needs_full_rank(regression.slab) else None
-        walker = make_walker(regression.space, regression.starts, gram, slab, rank=rank)
+        walker = make_walker(model, regression.space, regression.starts, gram, slab, rank=rank)
         walker.response[: len(problem.columns)] = problem.columns @ problem.y
         g = regression.slab.g if isinstance(regression.slab, GaussianSlab) else None
         hyper = np.array([problem.total / problem.dof, g or problem.rows * rng.lognormal()])
-        _begin(problem, walker, hyper, regression.space.dispersed(1, rng)[0])
+        walker.status["total"] = problem.total
         return walker, hyper
 
     def advance(
@@ -112,27 +109,12 @@ class LinearSampler:
         _advance(self.problem, self.jumps, walker, hyper, trace, draws.start, draws.stop, rng)
 
 
-def sample_linear(regression: Regression, pairs: Callable[[], Ints], run: Run) -> Chains:
-    """Draw γ, β and σ. `pairs` finds the correlated terms that the scout tries together."""
-    sampler = run_task(partial(prepare, regression, pairs), PREPARING, run)
-    large = regression.X.shape[1] > 5000
-    return run_chains(sampler, run, draws=500 if large else 1000, tune=100)
-
-
-def prepare(regression: Regression, pairs: Callable[[], Ints], tick: Tick) -> LinearSampler:
-    """The sampler, with its jumps. They depend on the problem alone, and not on the seed."""
-    problem = _make_problem(regression)
+def sample_linear(regression: Regression, modes: Modes, run: Run) -> Chains:
+    """Draw γ, β and σ."""
+    problem = _make_problem(regression, int(regression.columns_of(modes.best).sum()))
     gram = None if len(problem.spike) else make_gram(problem.columns.T)
-    sampler = LinearSampler(regression, problem, gram)
-    if len(regression.space.free) < 2:
-        return sampler
-    rng = np.random.default_rng(0)
-    walker, hyper = sampler.start(rng)
-    sampler.advance(walker, hyper, empty_trace(sampler, walker, 1), range(-10, 0), rng)
-    tick(0.5)
-    problem = problem._replace(passes=_passes(regression, walker.posterior.status[0]["size"]))
-    jumps = scout(walker, _evidence(problem, hyper), pairs(), rng)
-    return replace(sampler, problem=problem, jumps=jumps)
+    sampler = LinearSampler(regression, problem, gram, modes.jumps)
+    return run_chains(sampler, modes, run, 500 if regression.X.shape[1] > 5000 else 1000, tune=100)
 
 
 def _passes(regression: Regression, columns_in: int) -> int:
@@ -141,7 +123,7 @@ def _passes(regression: Regression, columns_in: int) -> int:
     return int(np.clip(4e5 / (1 + regression.X.shape[1] * (columns_in + 10) + blocks), 2, 20))
 
 
-def _make_problem(regression: Regression) -> Problem:
+def _make_problem(regression: Regression, columns_in: int) -> Problem:
     slab, X, y = regression.slab, regression.X, regression.y
     spike_sd, spike, precision = 0.0, np.empty(0), np.empty(0)
     if isinstance(slab, GaussianSlab):
@@ -167,16 +149,8 @@ def _make_problem(regression: Regression) -> Problem:
         spike_sd,
         spike,
         precision,
-        _passes(regression, int(regression.columns_of(regression.space.forced).sum())),
+        _passes(regression, columns_in),
     )
-
-
-@kernel
-def _begin(problem: Problem, walker: Walker, hyper: Floats, model: np.ndarray) -> None:
-    if problem.kind == UNSCALED:
-        _take_variance(problem, walker, hyper[_VARIANCE])
-    move_to(walker, model)
-    respond(walker, walker.status[0].total if problem.kind == UNSCALED else problem.total)
 
 
 @kernel
@@ -191,6 +165,10 @@ def _advance(
     rng: np.random.Generator,
 ) -> None:
     residual, status = np.empty(len(problem.y)), walker.posterior.status[0]
+    if not walker.status[0].started:
+        if problem.kind == UNSCALED:
+            _take_variance(problem, walker, hyper[_VARIANCE])
+        start(walker)
     collapsed = problem.kind != MIXED_G and _evidence(problem, hyper).kind != KNOWN_VARIANCE
     rhythm = problem.passes if collapsed else 5 if problem.kind == UNSCALED else 2
     for draw in range(first, last):
@@ -210,16 +188,16 @@ def _advance(
 @inlined
 def _evidence(problem: Problem, hyper: Floats) -> Evidence:
     if problem.kind == EMPIRICAL_G:
-        return Evidence(EMPIRICAL, problem.dof / 2, problem.total, 1.0, 0.0, 1.0)
+        return Evidence(EMPIRICAL, problem.dof / 2, problem.total, 1.0, 0.0)
     if problem.kind == BIC_SCORE:
-        return Evidence(UNKNOWN_VARIANCE, problem.rows / 2, 0.0, 1.0, np.log(problem.rows) / 2, 1.0)
+        return Evidence(UNKNOWN_VARIANCE, problem.rows / 2, 0.0, 1.0, np.log(problem.rows) / 2)
     slack, cost = 0.0, 0.0
     if problem.kind in (FIXED_G, MIXED_G):
         slack, cost = 1 / (1 + hyper[_G]), np.log(1 + hyper[_G]) / 2
     offset = problem.offset + slack * problem.total
     if problem.kind == UNSCALED or problem.noise_precision > 0:
-        return Evidence(KNOWN_VARIANCE, 0.5 / hyper[_VARIANCE], offset, 1 - slack, cost, 1.0)
-    return Evidence(UNKNOWN_VARIANCE, problem.dof / 2, offset, 1 - slack, cost, 1.0)
+        return Evidence(KNOWN_VARIANCE, 0.5 / hyper[_VARIANCE], offset, 1 - slack, cost)
+    return Evidence(UNKNOWN_VARIANCE, problem.dof / 2, offset, 1 - slack, cost)
 
 
 @kernel

@@ -6,24 +6,23 @@ integrated out too, so that columns far from 0 mix as well as centred ones. The 
 bears on that shift as one more row of data.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.compiled import dot, kernel, lean, total
 from bvs_pymc.design.ordinal import OrdinalRegression
-from bvs_pymc.gibbs.chains import Trace, empty_trace, next_tally, record, run_chains
+from bvs_pymc.gibbs.chains import Trace, next_tally, record, run_chains
 from bvs_pymc.gibbs.evidence import known_variance
 from bvs_pymc.gibbs.gram import Gram, for_one_chain, make_gram
 from bvs_pymc.gibbs.ordinal_latent import Latent, Probit, draw_noise, leap, rescale, stretch_levels
-from bvs_pymc.gibbs.scout import scout
-from bvs_pymc.gibbs.sweep import NO_JUMPS, Jumps, update_model
-from bvs_pymc.gibbs.walker import Walker, draw_coefficients, make_walker, move_to, respond
+from bvs_pymc.gibbs.sweep import update_model
+from bvs_pymc.gibbs.walker import Walker, draw_coefficients, make_walker, respond, start
+from bvs_pymc.modes.jumps import Jumps
+from bvs_pymc.modes.search import Modes
 from bvs_pymc.outputs import Chains
-from bvs_pymc.work import Run, Tick, run_task
+from bvs_pymc.work import Run
 
 _PASSES_PER_LEAP = 2
 _WORK = 3e9
@@ -38,17 +37,16 @@ class OrdinalSampler:
     probit: Probit
     gram: Gram
     passes: int
-    jumps: Jumps = NO_JUMPS
+    jumps: Jumps
 
     @property
     def others(self) -> dict[str, tuple[int, ...]]:
         return {"cutpoints": (self.regression.cuts,)}
 
-    def start(self, rng: np.random.Generator) -> tuple[Walker, Latent]:
+    def start(self, model: Flags, rng: np.random.Generator) -> tuple[Walker, Latent]:
         regression = self.regression
-        space, (rows, columns) = regression.space, regression.X.shape
-        walker = make_walker(space, regression.starts, for_one_chain(self.gram), regression.slab)
-        move_to(walker, space.dispersed(1, rng)[0])
+        gram, (rows, columns) = for_one_chain(self.gram), regression.X.shape
+        walker = make_walker(model, regression.space, regression.starts, gram, regression.slab)
         cutpoints = regression.plain_cutpoints * rng.lognormal(0, 0.3)
         return walker, Latent(np.zeros(columns), cutpoints, *np.zeros((6, rows)))
 
@@ -59,27 +57,14 @@ class OrdinalSampler:
         _advance(self.probit, self.jumps, walker, state, trace, self.passes, first, last, rng)
 
 
-def sample_ordinal(regression: OrdinalRegression, pairs: Callable[[], Ints], run: Run) -> Chains:
-    """Draw γ, β and the cutpoints. `pairs` finds correlated terms for the scout to try together."""
-    sampler = run_task(partial(prepare, regression, pairs), "Looking for modes", run)
+def sample_ordinal(regression: OrdinalRegression, modes: Modes, run: Run) -> Chains:
+    """Draw γ, β and the cutpoints."""
+    probit = _make_probit(regression)
+    gram = make_gram(probit.columns.T)
+    sampler = OrdinalSampler(regression, probit, gram, _passes(regression), modes.jumps)
     rows, columns = regression.X.shape
     draws = int(np.clip(round(_WORK / (rows * (columns + 100) + 300 * columns), -2), 300, 2000))
-    return run_chains(sampler, run, draws=draws, tune=min(100, draws // 5))
-
-
-def prepare(regression: OrdinalRegression, pairs: Callable[[], Ints], tick: Tick) -> OrdinalSampler:
-    """The sampler, with its jumps. They depend on the problem alone, and not on the seed."""
-    probit = _make_probit(regression)
-    sampler = OrdinalSampler(regression, probit, make_gram(probit.columns.T), _passes(regression))
-    if len(regression.space.free) < 2:
-        return sampler
-    rng = np.random.default_rng(0)
-    walker, state = sampler.start(rng)
-    trace = empty_trace(sampler, walker, 1)
-    for _ in range(20):
-        sampler.advance(walker, state, trace, range(-1, 0), rng)
-        tick(1 / 40)
-    return replace(sampler, jumps=scout(walker, known_variance(1.0), pairs(), rng))
+    return run_chains(sampler, modes, run, draws=draws, tune=min(100, draws // 5))
 
 
 def _passes(regression: OrdinalRegression) -> int:
@@ -114,6 +99,8 @@ def _advance(
     rng: np.random.Generator,
 ) -> None:
     response, status = np.empty(len(state.eta) + 1), walker.posterior.status[0]
+    if not walker.status[0].started:
+        start(walker)
     for draw in range(first, last):
         for done in range(1, passes + 1):
             draw_noise(probit, state, rng)

@@ -11,21 +11,18 @@ slab's precision is then constant, whatever θ is.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.compiled import dot, kernel, lean
-from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.gibbs import series_scalars as scalars
 from bvs_pymc.gibbs.chains import Trace, empty_trace, next_tally, record, run_chains
-from bvs_pymc.gibbs.evidence import KNOWN_VARIANCE, Evidence, known_variance
+from bvs_pymc.gibbs.evidence import known_variance
 from bvs_pymc.gibbs.gram import Gram, for_one_chain, forget, gram_entry, make_gram
-from bvs_pymc.gibbs.scout import scout
-from bvs_pymc.gibbs.sweep import NO_JUMPS, Jumps, update_model
-from bvs_pymc.gibbs.walker import Walker, draw_coefficients, make_walker, move_to, rebuild
+from bvs_pymc.gibbs.sweep import update_model
+from bvs_pymc.gibbs.walker import Walker, draw_coefficients, make_walker, rebuild, start
 from bvs_pymc.kernels.kalman import (
     Gains,
     System,
@@ -39,10 +36,14 @@ from bvs_pymc.kernels.kalman import (
     with_padding,
 )
 from bvs_pymc.mixture import Mixture, fit_mixture, make_mixture
+from bvs_pymc.modes import approximation
+from bvs_pymc.modes.approximation import Approximation
+from bvs_pymc.modes.jumps import NO_JUMPS, Jumps
+from bvs_pymc.modes.search import Modes, ModeSearch
 from bvs_pymc.outputs import Chains, Variables
 from bvs_pymc.priors.resolved import needs_full_rank
 from bvs_pymc.state.regression import SeriesRegression
-from bvs_pymc.work import Run, Tick, run_task
+from bvs_pymc.work import Run
 
 _PASSES = 3
 _SHORT_TUNE = 40
@@ -57,6 +58,8 @@ class Problem(NamedTuple):
     data : (time, padded column) float
         X, and then y.
     priors : (coordinate,) record
+    passes : int
+        The calls of `update_model` in each iteration. With 0, the model stays as it is.
     leaps : int
         The proposals from the mixture in each iteration. With 0, every coordinate gets a small
         step instead, as it does during warm-up.
@@ -69,6 +72,7 @@ class Problem(NamedTuple):
     priors: np.ndarray
     scale_position: int
     mixture: Mixture
+    passes: int
     leaps: int
     trades: int
 
@@ -125,7 +129,7 @@ class SeriesSampler:
         rough = int(np.count_nonzero(priors["roughness"]))
         trades = rough if rough > 2 else 0
         problem = Problem(
-            data, regression.present, priors, regression.scale_position, unused, 0, trades
+            data, regression.present, priors, regression.scale_position, unused, _PASSES, 0, trades
         )
         rows = np.linalg.qr(X, mode="r") if len(X) > X.shape[1] else X
         return cls(regression, problem, rows, make_gram(rows))
@@ -134,11 +138,12 @@ class SeriesSampler:
     def others(self) -> Mapping[str, tuple[int, ...]]:
         return {"point": (len(self.problem.priors),)}
 
-    def start(self, rng: np.random.Generator) -> tuple[Walker, State]:
+    def start(self, model: Flags, rng: np.random.Generator) -> tuple[Walker, State]:
         point = scalars.dispersed_point(self.problem.priors, rng)
         regression, slab = self.regression, self.regression.slab
         stacked = np.vstack([regression.X, np.sqrt(slab.gram_weight) * self.prior_rows])
         walker = make_walker(
+            model,
             regression.space,
             regression.starts,
             make_gram(stacked, constant=False),
@@ -156,7 +161,6 @@ class SeriesSampler:
             make_gains(system),
             np.empty_like(self.problem.data),
         )
-        _begin(self.problem, walker, state, regression.space.dispersed(1, rng)[0])
         return walker, state
 
     def advance(
@@ -168,19 +172,20 @@ class SeriesSampler:
         """The draws, with each free parameter by name in place of the coordinates."""
         points, regression = variables["point"], self.regression
         flat = np.ascontiguousarray(points.reshape(-1, points.shape[-1]))
-        values = scalars.values_at(self.problem.priors, flat, regression.fixed_values)
+        values, _ = scalars.values_at(self.problem.priors, flat, regression.fixed_values)
         values = values.reshape(*points.shape[:-1], -1)
         others = {regression.parameters[k].name: values[..., k] for k in regression.free}
         return {"gamma": variables["gamma"], "beta": variables["beta"], **others}
 
 
-def sample_series(regression: SeriesRegression, run: Run) -> Chains:
+def sample_series(regression: SeriesRegression, modes: Modes, run: Run) -> Chains:
     """Draw γ, β and the free parameters."""
-    sampler, size = SeriesSampler.plain(regression), len(regression.free)
+    sampler = replace(SeriesSampler.plain(regression), jumps=modes.jumps)
+    size = len(regression.free)
     # Each pilot's mixture speeds up the next, which can then fit more components.
     for seed, components in enumerate((1, 3) if size > 3 else (2,)):
         settings = replace(run, draws=None, tune=None, chains=4, random_seed=seed)
-        pilot = run_chains(sampler, settings, draws=80 + 70 * seed, tune=_SHORT_TUNE).variables
+        pilot = run_chains(sampler, modes, settings, 80 + 70 * seed, _SHORT_TUNE).variables
         points = pilot["point"].reshape(-1, size)
         weights = np.full(len(points), 1 / len(points))
         mixture = fit_mixture(points, weights, components, worth=len(points) / 4)
@@ -188,43 +193,44 @@ def sample_series(regression: SeriesRegression, run: Run) -> Chains:
             mixture=mixture, leaps=(size + 1) // 2 if size > 3 else 1
         )
         sampler = replace(sampler, problem=problem)
-    sampler = replace(sampler, jumps=find_jumps(regression, run))
-    chains = run_chains(sampler, run, draws=1000, tune=100)
+    chains = run_chains(sampler, modes, run, draws=1000, tune=100)
     return replace(chains, variables=sampler.named(chains.variables))
 
 
-def rough_draws(regression: SeriesRegression, draws: int, rng: np.random.Generator) -> Variables:
+def rough_draws(
+    regression: SeriesRegression, draws: int, rng: np.random.Generator, modes: Modes | None = None
+) -> Variables:
     """One short chain with no pilots, for where a rough idea of the posterior is enough."""
-    sampler = SeriesSampler.plain(regression)
+    sampler, modes = SeriesSampler.plain(regression), modes or Modes.unsearched(regression.space)
     run = Run(chains=1, random_seed=rng, progressbar=False)
-    return sampler.named(run_chains(sampler, run, draws, _SHORT_TUNE).variables)
+    return sampler.named(run_chains(sampler, modes, run, draws, _SHORT_TUNE).variables)
 
 
-def find_jumps(regression: SeriesRegression, run: Run) -> Jumps:
-    """The jumps between distant modes, at a likely θ. They do not depend on the seed."""
-    if len(regression.space.free) < 2:
-        return NO_JUMPS
-    return run_task(partial(_scout, regression), "Looking for modes", run)
+def series_search(regression: SeriesRegression) -> ModeSearch:
+    """The search for modes, on the regressions that are left at likely values of θ."""
+    sampler = SeriesSampler.plain(regression)
+    prior_gram = approximation.Gram(sampler.prior_rows)
 
+    def whitened(model: Flags, passes: int) -> tuple[approximation.Gram, Floats, State]:
+        short = replace(sampler, problem=sampler.problem._replace(passes=passes))
+        walker, state = short.start(model, rng := np.random.default_rng(0))
+        short.advance(walker, state, empty_trace(short, walker, 1), range(-_SHORT_TUNE, 0), rng)
+        data = state.values[regression.scale_position] * state.whitened[regression.present]
+        count = regression.X.shape[1]
+        return approximation.Gram(data[:, :count]), data[:, count], state
 
-def _scout(regression: SeriesRegression, tick: Tick) -> Jumps:
-    sampler, rng = SeriesSampler.plain(regression), np.random.default_rng(0)
-    walker, state = sampler.start(rng)
-    sampler.advance(walker, state, empty_trace(sampler, walker, 1), range(-_SHORT_TUNE, 0), rng)
+    def approximate(model: Flags) -> Approximation:
+        gram, y, state = whitened(model, passes=0)
+        _, [density] = scalars.values_at(sampler.problem.priors, state.point[None], state.values)
+        density += np.log(state.gains.inverse_sd[regression.present]).sum()
+        weight = 0.5 / state.values[regression.scale_position] ** 2
+        return Approximation(
+            gram, y, lambda residual, _: density - weight * residual, regression.slab, prior_gram
+        )
+
     # Two controls with one trend are alike only if they still are once it is filtered out.
-    pairs = neighbours(walker.posterior.gram.columns.T, regression.starts, least=0.5)
-    weight = 0.5 / state.values[sampler.problem.scale_position] ** 2
-    return scout(walker, Evidence(KNOWN_VARIANCE, weight), pairs, rng)
-
-
-@kernel
-def _begin(problem: Problem, walker: Walker, state: State, model: Flags) -> None:
-    scalars.place(problem.priors, state.point, state.values)
-    set_parameters(state.system, state.values)
-    find_gains(state.system, problem.present, state.gains)
-    _take_whitened(problem, walker, state)
-    move_to(walker, model)
-    rebuild(walker)
+    gram, y, _ = whitened(regression.space.forced, _PASSES)
+    return ModeSearch(gram, y, len(y), regression.starts, regression.space, approximate)
 
 
 @kernel
@@ -238,9 +244,15 @@ def _advance(
     last: int,
     rng: np.random.Generator,
 ) -> None:
+    if not walker.status[0].started:
+        scalars.place(problem.priors, state.point, state.values)
+        set_parameters(state.system, state.values)
+        find_gains(state.system, problem.present, state.gains)
+        _take_whitened(problem, walker, state)
+        start(walker)
     for draw in range(first, last):
         variance = state.values[problem.scale_position] ** 2
-        for _ in range(_PASSES):
+        for _ in range(problem.passes):
             tally = next_tally(trace, draw)
             update_model(walker, known_variance(variance), jumps, draw < 0, tally, rng)
         beta, others = record(trace, draw, walker)

@@ -93,14 +93,14 @@ def place(priors: np.ndarray, point: Floats, values: Floats) -> float:
 
 
 @kernel
-def values_at(priors: np.ndarray, points: Floats, fixed: Floats) -> Floats:
-    """From (draw, coordinate) to (draw, parameter)."""
-    values = np.empty((len(points), len(fixed)))
+def values_at(priors: np.ndarray, points: Floats, fixed: Floats) -> tuple[Floats, Floats]:
+    """From (draw, coordinate) to (draw, parameter), with each draw's log prior density."""
+    values, density = np.empty((len(points), len(fixed))), np.empty(len(points))
     for draw in range(len(points)):
         for position in range(len(fixed)):
             values[draw, position] = fixed[position]
-        place(priors, points[draw], values[draw])
-    return values
+        density[draw] = place(priors, points[draw], values[draw])
+    return values, density
 
 
 @lean

@@ -1,24 +1,22 @@
 """The moves among models: single flips, swaps, and jumps between distant modes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import dot, exp, inlined, lean, log, total
 from bvs_pymc.gibbs.evidence import Evidence, fit_score
 from bvs_pymc.gibbs.gram import VECTOR
+from bvs_pymc.gibbs.tableau import LEAST_PIVOT, safe_share, stays_independent
 from bvs_pymc.gibbs.walker import (
     LARGEST_MODEL,
-    LARGEST_TEAM,
     Walker,
-    flip,
     flip_log_ratio,
     flip_term,
-    least_pivot,
     log_posterior,
+    slab_matrix,
     try_flip,
 )
+from bvs_pymc.modes.jumps import Jumps
 
 _WINDOW = 64
 _HESITATION = 0.05
@@ -26,22 +24,6 @@ _HESITATION = 0.05
 
 _SWAPS_PER_TERM = 1.25
 _LEAST_EAGER = 0.05
-
-
-class Jumps(NamedTuple):
-    """Sets of terms to flip together: set i is terms[starts[i]:starts[i + 1]].
-
-    The first `lasting` join modes of like weight. The others lead out of poor modes, and are tried
-    only during warm-up. After it, a pass tries a jump with the given `chance`.
-    """
-
-    starts: Ints
-    terms: Ints
-    lasting: int
-    chance: float
-
-
-NO_JUMPS = Jumps(np.zeros(1, np.int64), np.zeros(0, np.int64), 0, 0.0)
 
 
 @inlined
@@ -60,7 +42,7 @@ def update_model(
     if count > 0 and (warming or rng.random() < jumps.chance):
         chosen = int(rng.random() * count)
         jump(walker, evidence, jumps.terms[jumps.starts[chosen] : jumps.starts[chosen + 1]], rng)
-    if walker.posterior.status[0].size + len(walker.block) // LARGEST_TEAM > LARGEST_MODEL:
+    if walker.posterior.status[0].size + len(walker.block) > LARGEST_MODEL:
         walker.status[0].crowded |= len(walker.posterior.members) < walker.terms.starts[-1]
 
 
@@ -80,7 +62,7 @@ def scan(walker: Walker, evidence: Evidence, tally: Floats, rng: np.random.Gener
                 fresh = _weigh_window(walker, evidence, terms.starts[term])
             move, chance = moves[column], chances[column]
         elif terms.free[term]:
-            log_ratio = evidence.sharpness * flip_log_ratio(walker, evidence, term)
+            log_ratio = flip_log_ratio(walker, evidence, term)
             move, chance = _probabilities(log_ratio, walker.included[term])
         else:
             move, chance = 0.0, 1.0
@@ -114,7 +96,6 @@ def _weigh_window(walker: Walker, evidence: Evidence, column: int) -> int:
     log_odds, diagonal = terms.log_odds[window], posterior.gram.diagonal[window]
     prior_pivot, determinant = walker.prior.pivot[window], status.has_determinant
     moves, chances = walker.scratch[0][window], walker.scratch[1][window]
-    least = least_pivot(walker)
     for j in range(len(pivot)):
         inside = slot[j] >= 0
         odds = log_odds[j]
@@ -122,9 +103,27 @@ def _weigh_window(walker: Walker, evidence: Evidence, column: int) -> int:
         gain += shrunk - odds if inside else grown + odds
         if determinant:
             gain += 0.5 * log(abs(prior_pivot[j] / pivot[j]))
-        gain = gain if inside | (pivot[j] > least * diagonal[j]) else -np.inf
-        moves[j], chances[j] = _probabilities(evidence.sharpness * gain, inside)
+        gain = gain if inside | (pivot[j] > LEAST_PIVOT * diagonal[j]) else -np.inf
+        moves[j], chances[j] = _probabilities(gain, inside)
+    _rule_out_dependent(walker, window, -1)
     return window.stop
+
+
+@inlined
+def _rule_out_dependent(walker: Walker, window: slice, leaving: int) -> None:
+    """Zero the weights of the columns that cannot enter in place of `leaving`, or beside all."""
+    if not walker.status[0].needs_full_rank:
+        return
+    matrix = slab_matrix(walker)
+    least, doubtful = safe_share(matrix) * matrix.status[0].weight, False
+    pivot, diagonal, slot = matrix.pivot[window], matrix.gram.diagonal[window], matrix.slot[window]
+    for j in range(len(pivot)):  # a vector operation, which nearly always settles it
+        doubtful |= (slot[j] < 0) & (pivot[j] <= least * diagonal[j])
+    for j in range(len(pivot) if doubtful else 0):
+        column = window.start + j
+        in_doubt = slot[j] < 0 and pivot[j] <= least * diagonal[j]
+        if in_doubt and not stays_independent(matrix, column, leaving):
+            walker.scratch[0, column] = walker.scratch[1, column] = 0.0
 
 
 @lean
@@ -174,7 +173,7 @@ def _weigh_stand_ins(walker: Walker, evidence: Evidence, column: int, weights: F
     coefficient = posterior.cross[column] * inverse
     without = residual - posterior.cross[column] * coefficient
     here = fit_score(evidence, residual, count) + terms.log_odds[column]
-    determinant, least = walker.status[0].has_determinant, least_pivot(walker)
+    determinant = walker.status[0].has_determinant
     prior_row, prior_inverse = row, 0.0
     if determinant:
         prior_row, prior_inverse = prior.swept[prior.slot[column]], 1 / prior.pivot[column]
@@ -186,8 +185,9 @@ def _weigh_stand_ins(walker: Walker, evidence: Evidence, column: int, weights: F
         if determinant:
             gain += 0.5 * log(abs((prior.pivot[j] - prior_row[j] ** 2 * prior_inverse) / pivot))
         able = (posterior.slot[j] < 0) & (terms.swappable[j] >= 0)
-        able &= pivot > least * posterior.gram.diagonal[j]
-        weights[j] = exp(min(evidence.sharpness * gain, 690.0) if able else -np.inf)
+        able &= pivot > LEAST_PIVOT * posterior.gram.diagonal[j]
+        weights[j] = exp(min(gain, 690.0) if able else -np.inf)
+    _rule_out_dependent(walker, slice(0, len(weights)), column)
     return dot(weights, walker.eagerness)
 
 
@@ -208,7 +208,7 @@ def jump(walker: Walker, evidence: Evidence, terms: Ints, rng: np.random.Generat
     while done < len(order) and try_flip(walker, order[done]):
         done += 1
     gain = log_posterior(walker, evidence) - before if done == len(order) else -np.inf
-    move, _ = _probabilities(evidence.sharpness * gain, False)
+    move, _ = _probabilities(gain, False)
     if rng.random() >= move:
         for step in range(done - 1, -1, -1):
-            flip(walker, order[step])
+            try_flip(walker, order[step])

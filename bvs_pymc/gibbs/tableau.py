@@ -20,7 +20,11 @@ import numpy as np
 
 from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.compiled import inlined, lean, log
+from bvs_pymc.dependence import DEPENDENT
 from bvs_pymc.gibbs.gram import Gram, gram_entry, gram_row, padded
+
+LEAST_PIVOT = 1e-15
+"""A pivot below this share of its diagonal entry is rounding error."""
 
 _STATUS = np.dtype(
     [("size", "i8"), *((name, "f8") for name in ("weight", "residual", "log_det", "drift"))],
@@ -175,39 +179,69 @@ def set_response(tableau: Tableau, response: Floats, total: float) -> None:
     status.residual = total
 
 
+@inlined
+def safe_share(tableau: Tableau) -> float:
+    """A column whose pivot is above this share of its diagonal entry can surely enter.
+
+    Entering multiplies no variance inflation by more than the inverse of that share.
+    """
+    inflation = 1.0
+    for column in tableau.members[: tableau.status[0].size]:
+        inflation = max(inflation, -tableau.pivot[column] * diagonal_entry(tableau, column))
+    return DEPENDENT * inflation
+
+
+@lean
+def stays_independent(tableau: Tableau, column: int, leaving: int) -> bool:
+    """The rule of `bvs_pymc.dependence`, if a column entered in place of another, or of -1."""
+    row = tableau.swept[tableau.slot[leaving]] if leaving >= 0 else tableau.pivot
+    inverse = 1 / tableau.pivot[leaving] if leaving >= 0 else 0.0
+    pivot = tableau.pivot[column] - row[column] ** 2 * inverse
+    independent = pivot > DEPENDENT * diagonal_entry(tableau, column)
+    for slot in range(tableau.status[0].size):
+        member = tableau.members[slot]
+        slope = tableau.swept[slot, column] - row[member] * row[column] * inverse
+        variance = row[member] ** 2 * inverse - tableau.pivot[member] + slope**2 / pivot
+        independent &= (
+            member == leaving or DEPENDENT * variance * diagonal_entry(tableau, member) < 1
+        )
+    return independent
+
+
 @lean
 def flip_effect(
-    tableau: Tableau, columns: Ints, least: float, block: Floats
-) -> tuple[float, float, bool]:
-    """What flipping some columns, all in or all out, would do, without doing it.
+    tableau: Tableau, first: int, last: int, block: Floats
+) -> tuple[float, float, float]:
+    """What flipping a range of columns, all in or all out, would do, without doing it.
 
     Returns
     -------
-    The change in the residual, the change in log |H_γγ|, and whether every entering column keeps
-    more than the share `least` of its diagonal entry.
+    The change in the residual; that in log |H_γγ|; and the product of the entering pivots, each as
+    a share of its diagonal entry, which is 0 if one is only rounding error.
     """
-    count, status = len(columns), tableau.status[0]
-    entering = tableau.slot[columns[0]] < 0
-    for i, first in enumerate(columns):
-        block[i, i], block[i, count] = tableau.pivot[first], tableau.cross[first]
+    count, status, entering = last - first, tableau.status[0], tableau.slot[first] < 0
+    for i in range(count):
+        column = first + i
+        block[i, i], block[i, count] = tableau.pivot[column], tableau.cross[column]
         for j in range(i + 1, count):
             if not entering:
-                block[i, j] = tableau.swept[tableau.slot[first], columns[j]]
+                block[i, j] = tableau.swept[tableau.slot[column], first + j]
                 continue
-            entry = gram_entry(tableau.gram, first, columns[j])
+            entry = gram_entry(tableau.gram, column, first + j)
             for slot in range(status.size):
-                shared = gram_entry(tableau.gram, tableau.members[slot], first)
-                entry -= shared * tableau.swept[slot, columns[j]]
+                shared = gram_entry(tableau.gram, tableau.members[slot], column)
+                entry -= shared * tableau.swept[slot, first + j]
             block[i, j] = status.weight * entry
-    change, log_det = 0.0, 0.0
+    change, log_det, shares = 0.0, 0.0, 1.0
     for i in range(count):
         pivot = block[i, i]
-        if entering and not pivot > least * diagonal_entry(tableau, columns[i]):
-            return 0.0, 0.0, False
+        share = pivot / diagonal_entry(tableau, first + i) if entering else 1.0
+        if not share > LEAST_PIVOT:
+            return 0.0, 0.0, 0.0
         change -= block[i, count] ** 2 / pivot
-        log_det += log(abs(pivot))
+        log_det, shares = log_det + log(abs(pivot)), max(shares * share, 1e-300)
         for j in range(i + 1, count):
             factor = block[i, j] / pivot
             for later in range(j, count + 1):
                 block[j, later] -= factor * block[i, later]
-    return change, log_det, True
+    return change, log_det, shares

@@ -9,6 +9,7 @@ from bvs_pymc.compiled import dot, inlined, kernel, lean, spliced
 from bvs_pymc.gibbs.evidence import Evidence, fit_score
 from bvs_pymc.gibbs.gram import Gram, gram_row, padded
 from bvs_pymc.gibbs.tableau import (
+    LEAST_PIVOT,
     Tableau,
     clear,
     diagonal_entry,
@@ -16,16 +17,15 @@ from bvs_pymc.gibbs.tableau import (
     flip_column_inline,
     flip_effect,
     make_tableau,
+    safe_share,
     set_response,
+    stays_independent,
 )
-from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab
+from bvs_pymc.priors.resolved import GaussianSlab
 from bvs_pymc.priors.space import ModelSpace
 
 LARGEST_MODEL = 2000
 """The most columns that a chain holds at once."""
-
-LARGEST_TEAM = 4
-"""The most terms whose joint flip `fit_change` can weigh."""
 
 FORBIDDEN = 1e12
 """What breaking a limit of the prior costs. Being finite, it leads a chain back inside them."""
@@ -35,7 +35,8 @@ _STATUS = np.dtype(
     [
         ("size", "i8"),
         ("total", "f8"),
-        ("least_pivot", "f8"),
+        ("started", "?"),
+        ("needs_full_rank", "?"),
         ("has_determinant", "?"),
         ("has_mean", "?"),
         ("crowded", "?"),
@@ -59,8 +60,6 @@ class Terms(NamedTuple):
     size_weight : (free terms + 2,) float
     link_starts, links : int
         Term j's rules are links[link_starts[j]:link_starts[j + 1]], each a child and a parent.
-    counting : (column,) int
-        0, 1, 2, ..., from which a term's columns are sliced.
     """
 
     starts: Ints
@@ -71,7 +70,6 @@ class Terms(NamedTuple):
     size_weight: Floats
     link_starts: Ints
     links: Ints
-    counting: Ints
 
 
 class Walker(NamedTuple):
@@ -83,6 +81,7 @@ class Walker(NamedTuple):
         The precisions of β over σ⁻², with the data and without.
     terms : Terms
     included : (term,) bool
+        Until the chain has `started`, the model that it is to start from.
     response : (padded column,) float
         X'y. After changing it, call `respond`.
     mean : (padded column,) float
@@ -108,6 +107,7 @@ class Walker(NamedTuple):
 
 
 def make_walker(
+    model: Flags,
     space: ModelSpace,
     starts: Ints,
     gram: Gram,
@@ -115,10 +115,11 @@ def make_walker(
     prior_gram: Gram | None = None,
     rank: int | None = None,
 ) -> Walker:
-    """A chain at the empty model. Call `move_to` and `respond` before sweeping.
+    """A chain that `start` will take to a model.
 
     Parameters
     ----------
+    model : (term,) bool
     space : ModelSpace
     starts : (term + 1,) int
     gram : Gram
@@ -134,28 +135,25 @@ def make_walker(
     """
     columns, widths = int(starts[-1]), np.diff(starts)
     status = np.zeros(1, _STATUS)
-    status["least_pivot"] = 1e-15 if rank is None else DEPENDENT
+    status["needs_full_rank"] = rank is not None
     weight, ridge, mean = 0.0, np.zeros(columns), np.zeros(columns)
     if slab is not None:
         weight, ridge, mean = slab.gram_weight, slab.ridge, slab.mean
     status["has_determinant"], status["has_mean"] = slab is not None, mean.any()
     capacity = min(columns, rank or columns, LARGEST_MODEL)
-    walker = Walker(
+    return Walker(
         make_tableau(gram, 1 + weight * (prior_gram is None), ridge, capacity),
         make_tableau(prior_gram or gram, weight, ridge, capacity * (slab is not None)),
         _make_terms(space, starts, mean),
-        np.zeros(len(widths), dtype=bool),
+        model | space.forced,
         np.zeros(len(gram.diagonal)),
         padded(mean),
         np.ones(len(gram.diagonal)),
         np.zeros((3, len(gram.diagonal))),
-        np.zeros((widest := LARGEST_TEAM * widths.max(initial=1), widest + 1)),
+        np.zeros((widest := widths.max(initial=1), widest + 1)),
         np.zeros(len(widths), dtype=np.int64),
         status,
     )
-    clear(walker.posterior)
-    clear(walker.prior)
-    return walker
 
 
 def _make_terms(space: ModelSpace, starts: Ints, mean: Floats) -> Terms:
@@ -173,7 +171,6 @@ def _make_terms(space: ModelSpace, starts: Ints, mean: Floats) -> Terms:
         np.where(excess, -FORBIDDEN * excess, np.r_[space.size_weight, 0]),
         np.r_[0, np.cumsum(np.bincount(ends, minlength=len(widths)))],
         space.rules[np.argsort(ends, kind="stable") // 2],
-        np.arange(starts[-1]),
     )
 
 
@@ -185,6 +182,12 @@ def flip_term(walker: Walker, term: int) -> None:
         flip_column_inline(walker.posterior, column)
         if status.has_determinant:
             flip_column(walker.prior, column)
+    _finish_flip(walker, term)
+
+
+@inlined
+def _finish_flip(walker: Walker, term: int) -> None:
+    status = walker.status[0]
     walker.included[term] = not walker.included[term]
     if walker.terms.free[term]:
         status.size += 1 if walker.included[term] else -1
@@ -195,9 +198,54 @@ def flip_term(walker: Walker, term: int) -> None:
 
 
 @lean
-def flip(walker: Walker, term: int) -> None:
-    """`flip_term`, for callers to which a smaller compiled body matters more than speed."""
-    flip_term(walker, term)
+def try_flip(walker: Walker, term: int) -> bool:
+    """Flip a term, unless that would bring in dependent columns or more than there is room for."""
+    first, last = walker.terms.starts[term], walker.terms.starts[term + 1]
+    column, step = first, 1
+    while first <= column < last:
+        if step > 0 and not (walker.included[term] or _can_enter(walker, column)):
+            step = -1  # takes out again the term's columns that have entered
+        else:
+            flip_column(walker.posterior, column)
+            if walker.status[0].has_determinant:
+                flip_column(walker.prior, column)
+        column += step
+    if step > 0:
+        _finish_flip(walker, term)
+    elif last - first > 1:
+        rebuild(walker)
+    return step > 0
+
+
+@inlined
+def _can_enter(walker: Walker, column: int) -> bool:
+    posterior = walker.posterior
+    if posterior.status[0].size == len(posterior.members):
+        return False
+    if walker.status[0].needs_full_rank:
+        return stays_independent(slab_matrix(walker), column, -1)
+    return posterior.pivot[column] > LEAST_PIVOT * diagonal_entry(posterior, column)
+
+
+@spliced
+def slab_matrix(walker: Walker) -> Tableau:
+    """The matrix whose columns must be independent. A plain g-prior's is the posterior's."""
+    return walker.prior if walker.status[0].has_determinant else walker.posterior
+
+
+@lean
+def start(walker: Walker) -> None:
+    """Go to the first model, less any free terms that depend on earlier ones."""
+    wanted, count = walker.order, 0
+    for free in (False, True):
+        for term in range(len(wanted)):
+            if walker.included[term] and walker.terms.free[term] == free:
+                wanted[count], walker.included[term] = term, False
+                count += 1
+    walker.status[0].started = True
+    rebuild(walker)
+    for term in wanted[:count]:
+        try_flip(walker, term)
 
 
 @lean
@@ -236,53 +284,37 @@ def respond(walker: Walker, total: float) -> None:
 
 
 @inlined
-def least_pivot(walker: Walker) -> float:
-    """The share of its diagonal entry that a column must keep, to enter the current model.
-
-    A pivot's rounding error grows with the variance inflation of the columns that are in, and could
-    let in a column that depends on them exactly.
-    """
-    posterior, least = walker.posterior, walker.status[0].least_pivot
-    if least < DEPENDENT:  # the slab exists for any columns
-        return least
-    inflation = posterior.status[0].drift
-    for column in posterior.members[: posterior.status[0].size]:
-        inflation -= posterior.pivot[column] * diagonal_entry(posterior, column)
-    return max(least, 2e-15 * inflation)
-
-
-@lean
-def fit_change(walker: Walker, evidence: Evidence, columns: Ints) -> float:
-    """The log Bayes factor for flipping some columns, all in or all out, that have no mean."""
-    posterior, least = walker.posterior, least_pivot(walker)
+def _log_bayes_factor(walker: Walker, evidence: Evidence, term: int) -> float:
+    """That of flipping a term. It is -inf if the term cannot enter."""
+    posterior, status = walker.posterior, walker.status[0]
+    first, last = walker.terms.starts[term], walker.terms.starts[term + 1]
     residual, size = posterior.status[0].residual, posterior.status[0].size
-    after = size + len(columns) * (1 if posterior.slot[columns[0]] < 0 else -1)
+    after = size + (first - last if walker.included[term] else last - first)
     if after > len(posterior.members):
         return -np.inf
-    change, log_det, allowed = flip_effect(posterior, columns, least, walker.block)
+    change, log_det, shares = flip_effect(posterior, first, last, walker.block)
     gain = fit_score(evidence, residual + change, after) - fit_score(evidence, residual, size)
-    if allowed and walker.status[0].has_determinant:
-        _, prior_log_det, allowed = flip_effect(walker.prior, columns, least, walker.block)
+    if shares > 0 and status.has_determinant:
+        _, prior_log_det, shares = flip_effect(walker.prior, first, last, walker.block)
         gain += (prior_log_det - log_det) / 2
-    return gain if allowed else -np.inf
-
-
-@spliced
-def columns_of(walker: Walker, term: int) -> Ints:
-    """A term's columns."""
-    return walker.terms.counting[walker.terms.starts[term] : walker.terms.starts[term + 1]]
+    if shares == 0:
+        return -np.inf
+    doubtful = status.needs_full_rank and after > size and shares <= safe_share(slab_matrix(walker))
+    if not doubtful and walker.mean[first] == 0:
+        return gain
+    before = _fit(walker, evidence)  # only making the flip can tell
+    if not try_flip(walker, term):
+        return -np.inf
+    gain = _fit(walker, evidence) - before
+    try_flip(walker, term)
+    return gain
 
 
 @lean
 def flip_log_ratio(walker: Walker, evidence: Evidence, term: int) -> float:
     """The log posterior with a free term flipped, less that without."""
     terms, size = walker.terms, walker.status[0].size
-    gain = fit_change(walker, evidence, columns_of(walker, term))
-    if walker.mean[terms.starts[term]] != 0 and gain > -np.inf:
-        gain = -_fit(walker, evidence)
-        flip(walker, term)
-        gain += _fit(walker, evidence)
-        flip(walker, term)
+    gain = _log_bayes_factor(walker, evidence, term)
     step = -1 if walker.included[term] else 1
     breaches = 0
     for link in range(terms.link_starts[term], terms.link_starts[term + 1]):
@@ -315,28 +347,6 @@ def log_posterior(walker: Walker, evidence: Evidence) -> float:
         if included[terms.links[link, 0]] and not included[terms.links[link, 1]]:
             score -= FORBIDDEN
     return score
-
-
-@lean
-def try_flip(walker: Walker, term: int) -> bool:
-    """Flip a term, unless that would bring in dependent columns or more than there is room for."""
-    neutral = Evidence(0, 0.0, 1.0, 0.0, 0.0, 1.0)
-    possible = fit_change(walker, neutral, columns_of(walker, term)) > -np.inf
-    if possible:
-        flip(walker, term)
-    return possible
-
-
-@lean
-def move_to(walker: Walker, model: Flags) -> None:
-    """Go to a model, less any free terms that depend on earlier ones."""
-    for term in range(len(model)):
-        wanted = model[term] or not walker.terms.free[term]
-        if walker.included[term] != wanted and (not wanted or not walker.terms.free[term]):
-            try_flip(walker, term)
-    for term in range(len(model)):
-        if model[term] and not walker.included[term]:
-            try_flip(walker, term)
 
 
 @kernel

@@ -15,16 +15,16 @@ from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, Builder
 from bvs_pymc.outputs import Chains, Enumeration, Variables
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.noise import Noise
-from bvs_pymc.priors.resolved import needs_full_rank
 from bvs_pymc.priors.slabs import Slab
 from bvs_pymc.results.posterior import Layout
 from bvs_pymc.results.series import SeriesFit, bands
 from bvs_pymc.state.components import Component
-from bvs_pymc.state.series import Series, has_full_rank
+from bvs_pymc.state.series import Series
 from bvs_pymc.work import Run
 
 if TYPE_CHECKING:
     from bvs_pymc.compound.sampling import Declaration
+    from bvs_pymc.modes.search import Modes, ModeSearch
 
 AUTO_COMPOUND_COLUMNS, AUTO_COMPOUND_ROWS = 10, 1000
 """``method="auto"`` is compound for a local level up to this many columns and rows."""
@@ -124,23 +124,29 @@ class BSTS(Builder):
         """A few draws of the parameters. They depend on the problem alone, and not on the seed."""
         from bvs_pymc.gibbs.series import rough_draws
 
-        draws = rough_draws(self._regression, _TYPICAL_DRAWS * _THINNING, np.random.default_rng(0))
+        rng, modes = np.random.default_rng(0), self._modes(Run())
+        draws = rough_draws(self._regression, _TYPICAL_DRAWS * _THINNING, rng, modes)
         return self._regression.values(draws)[_THINNING - 1 :: _THINNING]
 
     def _is_possible(self, model: Flags) -> bool:
-        regression = self._regression
-        columns = regression.X[:, regression.columns_of(model)]
-        return not needs_full_rank(regression.slab) or has_full_rank(columns)
+        return self._regression.is_possible(model)
+
+    def _search(self) -> "ModeSearch":
+        from bvs_pymc.gibbs.series import series_search
+
+        return series_search(self._regression)
+
+    def _iteration_seconds(self) -> float:
+        times, columns = self._regression.X.shape
+        return 2e-9 * times * (self._regression.state.size**2 + columns**2)
 
     def _declare(self) -> "Declaration":
         from bvs_pymc.compound.series import declare_series, nuts_options
-        from bvs_pymc.gibbs.series import find_jumps
 
         all_possible = self._is_possible(np.ones(self.design.live.sum(), dtype=bool))
         possible = None if all_possible else self._is_possible
         model = declare_series(self.series, self._typical_values, possible)
-        jumps = find_jumps(self._regression, Run())
-        declaration = self._declaration_of(model, jumps, swaps=not all_possible)
+        declaration = self._declaration_of(model)
         return replace(
             declaration, nuts=nuts_options(model, self._regression, self._typical_values)
         )
@@ -148,20 +154,21 @@ class BSTS(Builder):
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
         from bvs_pymc.compound.series_draws import raw_values
 
-        while not self._is_possible(model):
-            model = self.design.space.repair(model & (rng.random(len(model)) < 0.7), rng)
         values = raw_values(self._regression, self._typical_values[rng.integers(_TYPICAL_DRAWS)])
         return {"gamma": self._layout.spread(model).astype(np.int64), **values}
 
-    def _gibbs(self, run: Run) -> Chains:
+    def _gibbs(self, modes: "Modes", run: Run) -> Chains:
         from bvs_pymc.gibbs.series import sample_series
 
-        return sample_series(self._regression, run)
+        return sample_series(self._regression, modes, run)
 
     def _enumerate(self, run: Run) -> Enumeration:
         from bvs_pymc.exact.series.route import enumerate_series
 
         return enumerate_series(self._regression, run)
+
+    def _check_enumerable(self) -> None:
+        """The route states its own limits."""
 
     def _enumeration_seconds(self) -> float:
         from bvs_pymc.exact.series.route import estimated_seconds

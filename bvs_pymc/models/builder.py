@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Executor
+from copy import copy
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.arguments import check_choice, check_known
-from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.design.formula import Formula
 from bvs_pymc.design.matrix import Design, from_arrays
-from bvs_pymc.design.neighbours import neighbours
 from bvs_pymc.outputs import Chains, Enumeration, ModelList, Variables
 from bvs_pymc.priors.inclusion import Bernoulli
 from bvs_pymc.results.compare import compare
@@ -25,11 +25,11 @@ from bvs_pymc.results.display import Printed, Section
 from bvs_pymc.results.fit import Fit, Record
 from bvs_pymc.results.posterior import Layout, Lazy, Posterior, Scorer, sampled_posterior
 from bvs_pymc.results.tables import moments_if_included
-from bvs_pymc.work import Run
+from bvs_pymc.work import Run, Tick, run_task
 
 if TYPE_CHECKING:
     from bvs_pymc.compound.sampling import Declaration
-    from bvs_pymc.gibbs.sweep import Jumps
+    from bvs_pymc.modes.search import Modes, ModeSearch
 
 CHECK_SECONDS = 1.0
 """``method="auto"`` also enumerates, if that is estimated to take less than this."""
@@ -40,7 +40,7 @@ MOST_STORED_VALUES = 500_000_000
 
 _EXACT_DRAWS = 4000
 _LARGEST_GAP = 0.03
-_CORRELATED, _DUPLICATED = 0.5, 0.999
+_LONG_SAMPLING = 10.0
 _PACKAGE = (str(Path(__file__).parents[1]),)
 
 
@@ -179,7 +179,14 @@ class Builder(Printed, ABC):
         """Whether the compound route takes at most about half a minute."""
 
     @abstractmethod
-    def _gibbs(self, run: Run) -> Chains: ...
+    def _search(self) -> "ModeSearch": ...
+
+    @abstractmethod
+    def _gibbs(self, modes: "Modes", run: Run) -> Chains: ...
+
+    @abstractmethod
+    def _iteration_seconds(self) -> float:
+        """What one gibbs draw costs besides the moves among models, as an estimate."""
 
     @abstractmethod
     def _enumerate(self, run: Run) -> Enumeration: ...
@@ -236,10 +243,9 @@ class Builder(Printed, ABC):
             settings["standardize"] = "False"
         return settings
 
-    def _centred_columns(self) -> Floats:
-        """The working columns less their means, or any matrix with the same X'X."""
-        X = self.design.X
-        return X if self._arguments["standardize"] else X - X.mean(axis=0)
+    def _is_possible(self, model: Flags) -> bool:
+        """Whether the slab exists for a model."""
+        return True
 
     # Shared machinery.
 
@@ -249,19 +255,32 @@ class Builder(Printed, ABC):
             d.terms, d.columns, d.term_of_column, d.live, d.space, (*parameters,), **labels
         )
 
-    def _free_pairs(self, least: float = _CORRELATED) -> Ints:
-        """Free terms beside their most correlated partners, which a scout tries together."""
-        pairs = neighbours(self._centred_columns(), self.design.starts, least)
-        return pairs[~self.design.space.forced[pairs].any(axis=1)]
+    def _find_modes(self, run: Run, seen: Sequence[Flags] = ()) -> "Modes":
+        from bvs_pymc.modes.search import Modes
 
-    def _declaration_of(self, model: Any, jumps: "Jumps", swaps: bool = False) -> "Declaration":
-        """Ask for a swap step if there are near-duplicates or distant modes, or if told to."""
+        def search(tick: Tick) -> Modes:
+            return self._search().run(tick, seen)
+
+        if len(self.design.space.free) < 2:
+            return Modes.unsearched(self.design.space)
+        return run_task(search, "Looking for modes", run)
+
+    def _modes(self, run: Run) -> "Modes":
+        if "_found_modes" not in vars(self):
+            self._found_modes = self._find_modes(run)
+        return self._found_modes
+
+    def _declaration_of(self, model: Any) -> "Declaration":
         from bvs_pymc.compound.sampling import Declaration
 
+        free = np.flatnonzero(self.design.live)[self.design.space.free]
+        return Declaration(model, {"gamma": free}, self._swaps(self._modes(Run())))
+
+    def _swaps(self, modes: "Modes") -> dict[str, Any]:
+        """Ask for a swap step if there are near-duplicates, distant modes or impossible models."""
         live = np.flatnonzero(self.design.live)
-        sets = [*self._free_pairs(_DUPLICATED), *np.split(jumps.terms, jumps.starts[1:])[:-1]]
-        moves = {"gamma": [live[terms] for terms in sets]} if sets or swaps else {}
-        return Declaration(model, {"gamma": live[self.design.space.free]}, moves)
+        sets = [live[terms] for terms in (*modes.twins, *modes.jumps.sets)]
+        return {"gamma": sets} if sets or not self._is_possible(live >= 0) else {}
 
     @cached_property
     def _declaration(self) -> "Declaration":
@@ -273,6 +292,10 @@ class Builder(Printed, ABC):
         return self._declare()
 
     def _fit_checked(self, run: Run) -> Fit:
+        sampling = self._gibbs_seconds()
+        quicker = self._enumeration_seconds() < min(sampling / 2, LONGEST_ENUMERATION)
+        if quicker and sampling > _LONG_SAMPLING:
+            return self._fit_by("exact", run)
         small = self.design.X.shape[1] > 0 and self._suits_compound()
         fit = self._fit_by("compound" if small else "gibbs", run)
         if self._enumeration_seconds() > CHECK_SECONDS:
@@ -287,33 +310,50 @@ class Builder(Printed, ABC):
             check, f"The {fit.method} sampler {fault} in its check, so this is the exact result."
         )
 
+    def _gibbs_seconds(self) -> float:
+        """Roughly how long a default run takes on two cores, if every term is in."""
+        widths = np.diff(self.design.starts).astype(float)
+        cubes = 2 * (widths[self.design.space.free] ** 3).sum() + widths.sum() ** 3
+        return 2200 * (1.2e-10 * cubes + self._iteration_seconds())
+
+    def _sample(self, method: str, run: Run) -> Chains:
+        """Chains that disagree may have found what the search missed, so it goes on from them."""
+        sample = self._compound if method == "compound" else self._gibbs_in_data_units
+        chains = sample(self._modes(run), run)
+        if not chains.disagree:
+            return chains
+        seen = chains.variables["gamma"][:, -1, self.design.live] > 0
+        return sample(self._find_modes(run, list(seen)), run)
+
     def _fit_by(self, method: str, run: Run) -> Fit:
         settings = self._settings()
         if method == "exact":
             posterior = self._exact_posterior(run)
         else:
-            chains = self._compound(run) if method == "compound" else self._gibbs_in_data_units(run)
+            chains = self._sample(method, run)
             posterior = sampled_posterior(chains, self._layout, self._scorer)
             count, draws = chains.variables["gamma"].shape[:2]
             settings["run"] = f"{count} chains of {draws:,} draws, after {chains.tune:,} to tune"
         record = Record(self._title, method, settings, tuple(self.design.notes))
         return self.fit_type(posterior, self._layout, record, self)
 
-    def _compound(self, run: Run) -> Chains:
+    def _compound(self, modes: "Modes", run: Run) -> Chains:
         from bvs_pymc.compound.sampling import as_chains, sample_compound
 
         def starts(count: int, rng: np.random.Generator) -> list[dict[str, Any]]:
             return [
                 {"gamma": self._layout.spread(model).astype(np.int64), **self._start(model, rng)}
-                for model in self.design.space.dispersed(count, rng)
+                for model in modes.starts(count, rng, self._is_possible)
             ]
 
         # pm.set_data may have put other rows in the model that the user holds.
         declaration = self._declare() if self._declaration.has_other_data else self._declaration
+        declaration = copy(declaration)
+        object.__setattr__(declaration, "swaps", self._swaps(modes))
         return as_chains(*sample_compound(declaration, starts, run), run)
 
-    def _gibbs_in_data_units(self, run: Run) -> Chains:
-        chains, rng = self._gibbs(run), run.generators(run.chains + 1)[-1]
+    def _gibbs_in_data_units(self, modes: "Modes", run: Run) -> Chains:
+        chains, rng = self._gibbs(modes, run), run.generators(run.chains + 2)[-1]
         variables = self._in_data_units(chains.variables, rng)
         return replace(chains, variables=variables, inclusion=self._layout.spread(chains.inclusion))
 
@@ -323,13 +363,16 @@ class Builder(Printed, ABC):
         gamma = self._layout.spread(working["gamma"])
         return {"gamma": gamma, "beta": beta, **self._other_variables(working, rng)}
 
-    def _exact_posterior(self, run: Run) -> Posterior:
+    def _check_enumerable(self) -> None:
         if self._enumeration_seconds() > LONGEST_ENUMERATION:
             raise ValueError(
                 f"Enumerating the models of {len(self.design.space.free):,} free terms would pass "
                 f"the limit of about {LONGEST_ENUMERATION / 60:.0f} minutes. Use "
                 "fit(method='gibbs'), or force some terms in or out."
             )
+
+    def _exact_posterior(self, run: Run) -> Posterior:
+        self._check_enumerable()
         result, layout = self._enumerate(run), self._layout
         # Exact results are the same at every call, unless a seed asks for other draws.
         rng = np.random.default_rng(0) if run.random_seed is None else run.generators(1)[0]

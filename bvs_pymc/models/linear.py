@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,10 +24,11 @@ from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
 from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank, resolve_slab
 from bvs_pymc.regression import Level, Regression, compress
 from bvs_pymc.results.posterior import Layout, Scorer
-from bvs_pymc.work import PREPARING, Run, run_task
+from bvs_pymc.work import Run
 
 if TYPE_CHECKING:
     from bvs_pymc.compound.sampling import Declaration
+    from bvs_pymc.modes.search import Modes, ModeSearch
 
 AUTO_COMPOUND_COLUMNS, AUTO_COMPOUND_CELLS = 25, 50_000
 """``method="auto"`` is compound up to this many columns, and this many rows times columns."""
@@ -163,13 +164,22 @@ class Linear(Builder):
 
     def _declare(self) -> "Declaration":
         from bvs_pymc.compound.linear import declare_linear
-        from bvs_pymc.gibbs.linear import prepare
 
         regression = self._regression
         possible = regression.has_full_rank if self._has_impossible_models else None
         model = declare_linear(self.design, regression, self._level, self.priors["noise"], possible)
-        jumps = run_task(partial(prepare, regression, self._free_pairs), PREPARING, Run()).jumps
-        return self._declaration_of(model, jumps, swaps=self._has_impossible_models)
+        return self._declaration_of(model)
+
+    def _is_possible(self, model: Flags) -> bool:
+        return not self._has_impossible_models or self._regression.has_full_rank(model)
+
+    def _search(self) -> "ModeSearch":
+        from bvs_pymc.models.linear_search import linear_search
+
+        return linear_search(self._regression)
+
+    def _iteration_seconds(self) -> float:
+        return 0.0
 
     @cached_property
     def _has_impossible_models(self) -> bool:
@@ -188,24 +198,19 @@ class Linear(Builder):
             model[term] = regression.has_full_rank(model)
         return [term for term in ranked if model[place[term]]]
 
-    def _centred_columns(self) -> Floats:
-        return self._regression.X
-
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
         from bvs_pymc.compound.linear_draws import noise_values
 
         regression = self._regression
-        while self._has_impossible_models and not regression.has_full_rank(model):
-            model = regression.space.repair(model & (rng.random(len(model)) < 0.7), rng)
         _, left = regression.forward_path(regression.rows // 4)
         sd = np.sqrt((left[-1] + regression.total / regression.rows) / regression.rows)
         gamma = self._layout.spread(model).astype(np.int64)
         return {"gamma": gamma, **noise_values(self.priors["noise"], sd * rng.lognormal(0, 0.2))}
 
-    def _gibbs(self, run: Run) -> Chains:
+    def _gibbs(self, modes: "Modes", run: Run) -> Chains:
         from bvs_pymc.gibbs.linear import sample_linear
 
-        return sample_linear(self._regression, self._free_pairs, run)
+        return sample_linear(self._regression, modes, run)
 
     def _enumerate(self, run: Run) -> Enumeration:
         return exact.enumerate_linear(self._regression, run)

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from bvs_pymc.arguments import listed
 from bvs_pymc.arrays import Ints
-from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank
+from bvs_pymc.dependence import DEPENDENT, are_independent
+from bvs_pymc.priors.resolved import GaussianSlab, needs_full_rank
 from bvs_pymc.priors.slabs import BIC, Slab
 from bvs_pymc.regression import PERFECT, Regression
 
@@ -31,7 +32,7 @@ def refuse_undefined(regression: Regression, slab: Slab, terms: NDArray[np.str_]
             )
         refuse(
             _needed_though_dependent(regression),
-            "The earlier terms leave almost nothing of TERMS, too little to fit accurately, yet "
+            "The other terms leave almost nothing of TERMS, too little to fit accurately, yet "
             "what they leave explains the response. Centre a variable before taking its powers "
             "or products, as center(x) and poly(x, 3) do.",
         )
@@ -49,14 +50,20 @@ def refuse_undefined(regression: Regression, slab: Slab, terms: NDArray[np.str_]
 
 
 def _needed_though_dependent(regression: Regression) -> Ints:
-    """Columns that count as dependent on earlier ones, but whose remainder is a clear signal."""
+    """Columns that count as dependent on the others, but whose remainder is a clear signal."""
     X, y = regression.X, regression.y
-    if regression.rows <= X.shape[1] + 2:  # otherwise X is a QR factor, with the residual last in y
+    # With more rows than this, X is a QR factor.
+    if regression.rows <= X.shape[1] + 2 or are_independent(X[:-1]):
         return np.empty(0, np.int64)
-    share = np.diag(X) ** 2 / np.einsum("ij,ij->j", X, X)
-    variance = max(y[-1] ** 2 / (regression.rows - len(y)), PERFECT * regression.total)
-    clear = y[:-1] ** 2 > variance * (12 + np.log(regression.rows))
-    return np.flatnonzero((share > PERFECT) & (share < DEPENDENT) & clear)
+    unit = X / np.linalg.norm(X, axis=0)
+    distinct = np.flatnonzero(np.diag(unit) ** 2 > PERFECT)
+    factor = np.linalg.qr(np.c_[unit[:, distinct], y], mode="r")
+    inverse = np.linalg.inv(factor[:-1, :-1])
+    inflation = (inverse**2).sum(axis=1)
+    variance = factor[-1, -1] ** 2 / (regression.rows - len(factor))
+    least = max(variance, PERFECT * regression.total) * (12 + np.log(regression.rows))
+    clear = (inverse @ factor[:-1, -1]) ** 2 > least * inflation
+    return distinct[(DEPENDENT * inflation >= 1) & clear]
 
 
 def _swamped(regression: Regression) -> Ints:

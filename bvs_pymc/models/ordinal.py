@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,10 +23,11 @@ from bvs_pymc.priors.resolved import GaussianSlab, resolve_slab
 from bvs_pymc.priors.slabs import NormalSlab
 from bvs_pymc.results.ordinal import OrdinalFit
 from bvs_pymc.results.posterior import Layout
-from bvs_pymc.work import PREPARING, Run, run_task
+from bvs_pymc.work import Run
 
 if TYPE_CHECKING:
     from bvs_pymc.compound.sampling import Declaration
+    from bvs_pymc.modes.search import Modes, ModeSearch
 
 AUTO_COMPOUND_PARAMETERS, AUTO_COMPOUND_CELLS = 30, 50_000
 """``method="auto"`` is compound up to this many columns and cutpoints, and rows times as many."""
@@ -158,19 +159,26 @@ class OrderedProbit(Builder):
 
     def _declare(self) -> "Declaration":
         from bvs_pymc.compound.ordinal import declare_ordinal
-        from bvs_pymc.gibbs.ordinal import prepare
 
         model = declare_ordinal(self.design, self._regression, self.scale.cuts)
-        preparing = partial(prepare, self._regression, self._free_pairs)
-        return self._declaration_of(model, run_task(preparing, PREPARING, Run()).jumps)
+        return self._declaration_of(model)
+
+    def _search(self) -> "ModeSearch":
+        from bvs_pymc.compound.ordinal_coordinates import ordinal_search
+
+        return ordinal_search(self._regression)
+
+    def _iteration_seconds(self) -> float:
+        rows, columns = self.design.X.shape
+        return 2e-10 * rows * (columns + 100)
 
     def _start(self, model: Flags, rng: np.random.Generator) -> dict[str, Any]:
         return {"cut_score": rng.uniform(-1, 1, self._regression.cuts)}
 
-    def _gibbs(self, run: Run) -> Chains:
+    def _gibbs(self, modes: "Modes", run: Run) -> Chains:
         from bvs_pymc.gibbs.ordinal import sample_ordinal
 
-        return sample_ordinal(self._regression, self._free_pairs, run)
+        return sample_ordinal(self._regression, modes, run)
 
     def _enumerate(self, run: Run) -> Enumeration:
         return exact.enumerate_ordinal(self._regression, run)

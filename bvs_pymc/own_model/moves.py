@@ -5,20 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from bvs_pymc.arrays import Flags, Ints
+from bvs_pymc.arrays import Flags
 from bvs_pymc.compound.sampling import Declaration
-from bvs_pymc.design.neighbours import neighbours
-from bvs_pymc.gibbs.linear import prepare
+from bvs_pymc.modes.approximation import Approximation, Gram
+from bvs_pymc.modes.search import Modes, ModeSearch
 from bvs_pymc.own_model.approximation import Expansion
 from bvs_pymc.own_model.block import Block
 from bvs_pymc.priors.resolved import GaussianSlab
 from bvs_pymc.priors.space import ModelSpace
-from bvs_pymc.regression import Regression
-from bvs_pymc.work import ignore_progress
-
-_CORRELATED, _ALIKE = 0.5, 0.95
-_KNOWN_NOISE = 1e7
-"""A noise prior worth this many rows holds σ at 1."""
+from bvs_pymc.work import Tick
 
 _ATTEMPTS = 50
 
@@ -38,14 +33,11 @@ def joint_space(blocks: Sequence[Block]) -> ModelSpace:
     )
 
 
-def sets_to_flip_together(blocks: Sequence[Block], expansion: Expansion) -> list[Ints]:
-    """Near-duplicates, and the differences between distant modes, as indices of live terms.
-
-    The Gaussian approximation is a regression with known noise, so the gibbs route's scout applies.
-    """
+def find_modes(blocks: Sequence[Block], expansion: Expansion, tick: Tick) -> Modes:
+    """The modes under the Gaussian approximation, which is a regression with known noise."""
     space, unit = joint_space(blocks), np.sqrt(np.diag(expansion.precision))
     if len(space.free) < 2 or not unit.any():
-        return []
+        return Modes.unsearched(space)
     unit = np.maximum(unit, 1e-6 * np.sqrt(expansion.slab_precision))
     values, vectors = np.linalg.eigh(expansion.precision / np.outer(unit, unit))
     roots = np.sqrt(np.maximum(values, 1e-9))
@@ -54,14 +46,11 @@ def sets_to_flip_together(blocks: Sequence[Block], expansion: Expansion) -> list
     starts = np.r_[0, np.cumsum(widths)]
     slab = GaussianSlab(0.0, expansion.slab_precision.copy(), np.zeros(len(unit)), True)
     y[values < 1e-8] = 0.0
-    stand_in = Regression(X, y, len(X) + 2, starts, space, slab, _KNOWN_NOISE, _KNOWN_NOISE, 0.0)
-
-    def pairs(least: float = _CORRELATED) -> Ints:
-        found = neighbours(X, starts, least)
-        return found[~space.forced[found].any(axis=1)]
-
-    jumps = prepare(stand_in, pairs, ignore_progress).jumps
-    return [*pairs(_ALIKE), *np.split(jumps.terms, jumps.starts[1:])[:-1]]
+    # One more row stands for the residuals of many, which tell the search that the noise is 1.
+    rows = 10 * len(X)
+    gram, y = Gram(np.r_[X, np.zeros_like(X[:1])]), np.r_[y, np.sqrt(rows - len(X))]
+    approximation = Approximation(gram, y, lambda residual, _: -residual / 2, slab)
+    return ModeSearch(gram, y, rows, starts, space, lambda _: approximation).run(tick)
 
 
 def needs_trades(block: Block) -> bool:
@@ -73,12 +62,13 @@ def needs_trades(block: Block) -> bool:
 def dispersed_starts(
     blocks: Sequence[Block],
     declaration: Declaration,
+    modes: Modes,
     count: int,
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     """Points of the private model that differ in their terms, and that all have some density."""
-    models = [block.terms.candidates.space.dispersed(count, rng) for block in blocks]
-    return [_start(blocks, chain, declaration, rng) for chain in zip(*models, strict=True)]
+    ends = np.cumsum([len(block.terms.candidates.space.forced) for block in blocks])[:-1]
+    return [_start(blocks, np.split(m, ends), declaration, rng) for m in modes.starts(count, rng)]
 
 
 def _start(

@@ -11,13 +11,14 @@ import pymc as pm
 from bvs_pymc.arguments import check_number
 from bvs_pymc.compound.sampling import Declaration, sample_compound
 from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS
+from bvs_pymc.modes.search import Modes
 from bvs_pymc.own_model.approximation import expand
 from bvs_pymc.own_model.graph import ModelGraph
 from bvs_pymc.own_model.moves import (
     dispersed_starts,
+    find_modes,
     joint_space,
     needs_trades,
-    sets_to_flip_together,
 )
 from bvs_pymc.own_model.private import RECORDED, declare_private
 from bvs_pymc.own_model.result import make_fit
@@ -76,8 +77,8 @@ def sample(
             f"sample takes up to {MOST_COMPOUND_COLUMNS} coefficients in all, and this model has "
             f"{graph.columns:,}."
         )
-    declaration = run_task(partial(_declare, graph, target_accept), "Approximating", run)
-    starts = partial(dispersed_starts, graph.blocks, declaration)
+    declaration, modes = run_task(partial(_declare, graph, target_accept), "Approximating", run)
+    starts = partial(dispersed_starts, graph.blocks, declaration, modes)
     variables, stats = sample_compound(declaration, starts, run)
     own = {n.removeprefix(RECORDED): v for n, v in variables.items() if n.startswith(RECORDED)}
     fit = make_fit(graph, own, stats, run)
@@ -93,13 +94,17 @@ def _whole_model(model: Any) -> Any:
     return model.root
 
 
-def _declare(graph: ModelGraph, target_accept: float | None, tick: Tick) -> Declaration:
+def _declare(
+    graph: ModelGraph, target_accept: float | None, tick: Tick
+) -> tuple[Declaration, Modes]:
     expansion = expand(graph, tick)
     live = np.flatnonzero(np.concatenate([block.terms.candidates.live for block in graph.blocks]))
-    sets = [live[terms] for terms in sets_to_flip_together(graph.blocks, expansion)]
-    return Declaration(
+    modes = find_modes(graph.blocks, expansion, tick)
+    sets = [live[terms] for terms in (*modes.twins, *modes.jumps.sets)]
+    declaration = Declaration(
         declare_private(graph, expansion),
         {"gamma": live[joint_space(graph.blocks).free]},
         {"gamma": sets} if sets or any(map(needs_trades, graph.blocks)) else {},
         {"target_accept": target_accept or (0.8 if expansion.gaussian else 0.9)},
     )
+    return declaration, modes

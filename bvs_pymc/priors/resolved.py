@@ -13,9 +13,6 @@ from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.priors import slabs
 from bvs_pymc.priors.by_term import spread
 
-DEPENDENT = 1e-10
-"""A column depends on others if they leave less than this share of its sum of squares."""
-
 
 @dataclass(frozen=True)
 class GaussianSlab:

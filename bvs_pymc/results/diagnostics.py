@@ -12,6 +12,7 @@ import pandas as pd
 
 from bvs_pymc.arguments import listed
 from bvs_pymc.arrays import Flags, Floats
+from bvs_pymc.outputs import WIDEST_SPREAD
 from bvs_pymc.results.display import Printed, Section
 from bvs_pymc.results.posterior import Layout, Posterior
 from bvs_pymc.results.tables import scalar_draws
@@ -20,7 +21,6 @@ LARGEST_ERROR = 0.025
 LARGEST_R_HAT = 1.05
 FEWEST_EFFECTIVE_DRAWS = 100
 
-_WIDEST_SPREAD = 0.3
 _MOST_DIAGNOSED = 100
 _OTHER_REMEDY = {
     "compound": "use method='gibbs', which moves more freely",
@@ -128,7 +128,7 @@ def diagnose(posterior: Posterior, layout: Layout, method: str) -> Diagnostics:
 def _stuck(posterior: Posterior) -> Flags:
     if posterior.chain_inclusion is None:
         return np.zeros(len(posterior.inclusion), dtype=bool)
-    return np.ptp(posterior.chain_inclusion, axis=0) > _WIDEST_SPREAD
+    return np.ptp(posterior.chain_inclusion, axis=0) > WIDEST_SPREAD
 
 
 def _divergences(posterior: Posterior) -> int:

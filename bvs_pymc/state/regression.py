@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.dependence import has_full_rank
 from bvs_pymc.outputs import Variables
-from bvs_pymc.priors.resolved import GaussianSlab
+from bvs_pymc.priors.resolved import GaussianSlab, needs_full_rank
 from bvs_pymc.priors.space import ModelSpace
 from bvs_pymc.state.priors import Parameter
 from bvs_pymc.state.space import StateSpace
@@ -77,6 +78,10 @@ class SeriesRegression:
         for position in self.free:
             values[:, position] = variables[self.parameters[position].name].ravel()
         return values
+
+    def is_possible(self, model: Flags) -> bool:
+        """Whether the slab exists for a model."""
+        return not needs_full_rank(self.slab) or has_full_rank(self.X[:, self.columns_of(model)])
 
     def columns_of(self, models: Flags) -> Flags:
         """From (..., term) indicators to (..., column) ones."""

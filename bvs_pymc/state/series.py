@@ -10,13 +10,14 @@ import pandas as pd
 
 from bvs_pymc.arguments import check_count, listed
 from bvs_pymc.arrays import Floats, Ints
+from bvs_pymc.dependence import has_full_rank
 from bvs_pymc.design import table as tables
 from bvs_pymc.design.basis import centre_columns
 from bvs_pymc.design.formula import Formula, parse_formula
 from bvs_pymc.design.matrix import Design
 from bvs_pymc.outputs import Variables
 from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
-from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank, resolve_slab
+from bvs_pymc.priors.resolved import GaussianSlab, needs_full_rank, resolve_slab
 from bvs_pymc.priors.slabs import GPrior, NormalSlab, ShrunkGPrior, Slab
 from bvs_pymc.state.components import Component
 from bvs_pymc.state.dated import by_time, is_blank
@@ -257,9 +258,3 @@ def _resolve_slab(slab: Slab, design: Design) -> tuple[Slab, GaussianSlab, Param
         return slab, resolved, Parameter("slab_scale", 1.0)
     scale = Parameter("slab_scale", slab.scale if len(squares) else 1.0)
     return slab, replace(resolved, scales_with_noise=False), scale
-
-
-def has_full_rank(X: Floats) -> bool:
-    """Whether some columns are independent enough to have a g-prior."""
-    unit = X / np.linalg.norm(X, axis=0)
-    return bool((np.linalg.eigvalsh(unit.T @ unit) > DEPENDENT).all())

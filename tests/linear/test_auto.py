@@ -25,8 +25,8 @@ def test_larger_problems_go_to_gibbs():
 def test_a_wrong_sampler_gives_way_to_the_exact_result(cystfibr, monkeypatch):
     sample = bvs.Linear._gibbs
 
-    def biased(self, run):
-        chains = sample(self, run)
+    def biased(self, modes, run):
+        chains = sample(self, modes, run)
         return replace(chains, inclusion=chains.inclusion * 0.9)
 
     monkeypatch.setattr(bvs.Linear, "_gibbs", biased)

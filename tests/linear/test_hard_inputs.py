@@ -162,7 +162,7 @@ def test_a_sum_of_columns_on_different_scales(method):
 def test_raw_powers_that_cannot_be_told_apart_are_refused():
     data = simulated(200, 1, ()).assign(year=np.arange(200) % 11 + 2010)
     data["y"] += ((data["year"] - 2015) / 3) ** 3
-    with pytest.raises(ValueError, match=r"almost nothing of 'I\(year \*\* 3\)'"):
+    with pytest.raises(ValueError, match=r"almost nothing of 'year', .* 'I\(year \*\* 3\)'"):
         bvs.Linear("y ~ year + I(year**2) + I(year**3)", data)
     assert fit(bvs.Linear("y ~ poly(year, 3)", data), "exact").inclusion.iloc[0] > 0.99
 

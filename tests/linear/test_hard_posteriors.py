@@ -5,8 +5,8 @@ import pytest
 from support import assert_agrees, fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc.gibbs import linear
-from bvs_pymc.gibbs.sweep import NO_JUMPS
+from bvs_pymc.modes import search
+from bvs_pymc.modes.jumps import NO_JUMPS
 
 
 def two_modes(columns, gap, seed=0):
@@ -62,7 +62,7 @@ def test_among_many_candidates(make):
 
 
 def test_chains_that_cannot_jump_say_so(monkeypatch):
-    monkeypatch.setattr(linear, "scout", lambda *_: NO_JUMPS)
+    monkeypatch.setattr(search, "jumps_between", lambda *_: NO_JUMPS)
     data = two_modes(12, 0.01)
     model = bvs.Linear("y ~ .", data, bvs.GPrior(1e8), bvs.Bernoulli({"x2": 0.99, "x3": 0.99}))
     with pytest.warns(bvs.ConvergenceWarning, match="chains disagree on 'x0'"):

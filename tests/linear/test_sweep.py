@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from bvs_pymc import compiled
 from bvs_pymc.gibbs import gram, sweep, walker
-from bvs_pymc.gibbs.evidence import unknown_variance
+from bvs_pymc.gibbs.evidence import UNKNOWN_VARIANCE, Evidence
 from bvs_pymc.priors.resolved import GaussianSlab
 from bvs_pymc.priors.space import ModelSpace
 
@@ -35,11 +35,13 @@ def test_flips_keep_the_log_posterior(seed, flips, whole_gram):
     cache = gram.make_gram(X, constant=whole_gram)
     if not whole_gram:  # three slots, so that rows are dropped and computed again
         cache = cache._replace(rows=cache.rows[:3], owner=np.array([-1, -1, -1, 0]))
-    chain, evidence = walker.make_walker(space, STARTS, cache, slab), unknown_variance(20.0, 0.3)
+    chain = walker.make_walker(space.forced, space, STARTS, cache, slab)
+    evidence = Evidence(UNKNOWN_VARIANCE, 10.0, 0.3)
     chain.response[:9] = y @ X
-    walker.respond(chain, y @ y)
+    chain.status["total"] = y @ y
+    walker.start(chain)
     for term in flips:
-        walker.flip(chain, term)
+        assert walker.try_flip(chain, term)
 
     model = chain.included.copy()
     here = naive_log_posterior(X, y, slab, log_odds, model)

@@ -14,7 +14,7 @@ import numpy as np
 
 from bvs_pymc.arrays import Floats
 from bvs_pymc.compiled import inlined, lean, log
-from bvs_pymc.priors.resolved import DEPENDENT
+from bvs_pymc.dependence import DEPENDENT
 
 DEAD = -1e300
 """The score of an impossible model. It is finite so that differences stay defined."""
@@ -60,11 +60,33 @@ def penalise(
         target[last, last, lane] = source[last, last, lane] + growth
 
 
-@inlined
-def reject_dependent(pivot: Floats, penalty: Floats, score: Floats) -> None:
-    """Kill the lanes that let in a column, of unit length, which the earlier ones explain."""
+@lean
+def reject_dependent(
+    row: Floats, column: int, penalty: Floats, source: Floats, target: Floats, score: Floats
+) -> None:
+    """Kill the lanes in which letting a column in breaks the rule of `bvs_pymc.dependence`.
+
+    Columns have unit length, and `row` is this one's row of the factor. `source` has a row for each
+    forced column and each decided one: its slopes in the regressions of the undecided columns on
+    those that are in, and last its variance inflation. They are brought up to date in `target`.
+    """
+    last = len(row) - 1
+    own = len(source) - last + column
     for lane in range(len(score)):
-        score[lane] = DEAD if pivot[lane] + penalty[lane] < DEPENDENT else score[lane]
+        target[own, last, lane] = 0.0
+        target[own, column, lane] = -1.0 if penalty[lane] == 0 else 0.0
+    for earlier in range(own + 1):
+        slopes = source[earlier] if earlier < own else target[own]
+        for lane in range(len(score)):
+            slope = slopes[column, lane] if penalty[lane] == 0 else 0.0
+            inflation = slopes[last, lane] + slope * slope / row[column, lane]
+            target[earlier, column, lane], target[earlier, last, lane] = slope, inflation
+            score[lane] = score[lane] if DEPENDENT * inflation < 1 else DEAD
+        for later in range(column + 1, last):
+            for lane in range(len(score)):
+                before = slopes[later, lane] if earlier < own else 0.0
+                moved = target[earlier, column, lane] * row[later, lane]
+                target[earlier, later, lane] = before - moved
 
 
 @inlined

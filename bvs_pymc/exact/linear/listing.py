@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.dependence import are_independent
 from bvs_pymc.exact.linear.evidence import needs_noise_grid, normalise, weigh
-from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank
+from bvs_pymc.priors.resolved import GaussianSlab, needs_full_rank
 from bvs_pymc.regression import Regression
 
 _BATCH_CELLS = 2_000_000
@@ -37,8 +38,7 @@ class ModelBatch:
         root, self.projection = factor[:, :width, :width], factor[:, :width, width]
         valid = np.ones(count, dtype=bool)
         if needs_full_rank(slab):
-            pivots = np.diagonal(root, axis1=1, axis2=2) ** 2
-            valid = (pivots > DEPENDENT * (root**2).sum(axis=1)).all(axis=1)
+            valid = are_independent(root)
             g = 1 / slab.gram_weight if isinstance(slab, GaussianSlab) else 1.0
             self._prior_root = np.where(valid[:, None, None], root, np.eye(width)) / np.sqrt(g)
             self._rotation, self.singular = np.eye(width), np.full((count, 1), np.sqrt(g))

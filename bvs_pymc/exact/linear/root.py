@@ -46,6 +46,11 @@ class Root:
     output: Floats
     output_offset: Floats
 
+    @property
+    def slab_factor(self) -> Floats:
+        """That of the columns which must be independent, if the slab asks for it."""
+        return self.factor[0] if self.prior_factor is None else self.prior_factor
+
 
 def make_root(regression: Regression, log_sd: Floats) -> Root:
     """Scale the columns, so that they or their prior precisions are 1, and factor them."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.dependence import are_independent
 from bvs_pymc.exact.linear import walk
 from bvs_pymc.exact.linear.evidence import normalise
 from bvs_pymc.exact.linear.factor import DEAD
@@ -20,7 +21,7 @@ from bvs_pymc.exact.linear.shortlist import Shortlist, combine, empty_shortlist
 from bvs_pymc.exact.linear.subtree import Subtrees, aligned_zeros, empty_subtrees
 from bvs_pymc.exact.linear.sums import Sums
 from bvs_pymc.outputs import LISTED_MODELS, ModelList
-from bvs_pymc.priors.resolved import DEPENDENT, GaussianSlab, needs_full_rank
+from bvs_pymc.priors.resolved import GaussianSlab, needs_full_rank
 from bvs_pymc.regression import Regression
 from bvs_pymc.work import Run, Tick, run_tasks
 
@@ -101,8 +102,7 @@ def _plan(regression: Regression, log_sd: Floats) -> _Job:
         pivots = walk.UNIT_PIVOTS if root.prior_factor is None else walk.FACTORED_PIVOTS
         if slab.spike_sd:
             spike_penalty = float(1 / (slab.spike_sd**2 * slab.ridge[0]) - 1)
-    checked = root.factor[0] if root.prior_factor is None else root.prior_factor
-    deficient = needs_full_rank(slab) and (np.diag(checked)[:-1] ** 2 < DEPENDENT).any()
+    deficient = needs_full_rank(slab) and not are_independent(root.slab_factor[:-1, :-1])
     bits = np.zeros(len(space.forced), dtype=np.int64)
     bits[root.order] = 1 << np.arange(terms)
     child, parent = space.rules.T
@@ -155,6 +155,7 @@ def _workspace(job: _Job) -> tuple[walk.Path, Subtrees]:
     path = walk.Path(
         factors,
         prior_factors,
+        _first_inflation(root, (terms + 1) * tree.checks_rank, lanes),
         np.zeros(terms + 1, dtype=np.int64),
         np.zeros(columns, dtype=np.int64),
         aligned_zeros(terms + 1, lanes),
@@ -163,6 +164,17 @@ def _workspace(job: _Job) -> tuple[walk.Path, Subtrees]:
         settings,
     )
     return path, empty_subtrees(terms - tree.prefix + 1, columns, terms, lanes)
+
+
+def _first_inflation(root: Root, levels: int, lanes: int) -> Floats:
+    """`walk.Path.inflation`, with the forced columns in."""
+    forced, factor = root.forced, root.slab_factor
+    inflation = aligned_zeros(levels, len(factor) - 1, len(factor) - forced, lanes)
+    if levels:
+        inverse = np.linalg.inv(factor[:forced, :forced])
+        slopes = inverse @ factor[:forced, forced:-1]
+        inflation[0, :forced] = np.c_[slopes, (inverse**2).sum(axis=1)][:, :, None]
+    return inflation
 
 
 def _lanes(job: _Job, prefixes: Ints, held: Flags) -> walk.Lanes:

@@ -84,6 +84,8 @@ class Path(NamedTuple):
     factors, prior_factors : (buffer, column, column, lane) float
         The root is buffer 0, and each term has two to alternate between. The second ones come
         last, where they take no memory until a term of several columns needs them.
+    inflation : (term + 1, decided column, column, lane) float
+        What `reject_dependent` keeps, before each term is decided.
     buffer : (term + 1,) int
         The buffer that holds the factor before each term is decided.
     row_buffer : (column,) int
@@ -95,6 +97,7 @@ class Path(NamedTuple):
 
     factors: Floats
     prior_factors: Floats
+    inflation: Floats
     buffer: Ints
     row_buffer: Ints
     pivot_score: Floats
@@ -168,7 +171,10 @@ def _descend(tree: Tree, lanes: Lanes, path: Path, term: int, suffix: int) -> No
                 prior = path.prior_factors[source, column, column]
             add_determinant(pivot, prior, penalty, score)
         if tree.checks_rank:
-            reject_dependent(prior, penalty, score)
+            checked = path.prior_factors[source] if tree.pivots == FACTORED_PIVOTS else factor
+            before = path.inflation[term + (column > tree.starts[term])]
+            after = path.inflation[term + 1]
+            reject_dependent(checked[column], column, penalty, before, after, score)
         if not inside or shift != 0:
             target = term + 1 + (len(tree.widths) if source == term + 1 else 0)
             penalise(factor, path.factors[target], column, penalty, value, path.scratch)

@@ -16,7 +16,6 @@ from bvs_pymc.exact.series import scalars
 from bvs_pymc.exact.series.covariance import DenseCovariance
 from bvs_pymc.mixture import Mixture
 from bvs_pymc.outputs import LISTED_MODELS, Enumeration, ModelList, Variables
-from bvs_pymc.priors.resolved import DEPENDENT
 from bvs_pymc.state.regression import SeriesRegression
 from bvs_pymc.work import Run, Tick, run_task, run_tasks
 
@@ -60,12 +59,9 @@ class Integrand:
     def _log_root_determinant(self, model: Flags) -> float:
         """log |Ω_γ|^½, which is -inf if the columns are dependent."""
         columns = self.regression.columns_of(model)
-        block = self.precision[np.ix_(columns, columns)]
-        roots = np.sqrt(np.diag(block))
-        eigenvalues = np.linalg.eigvalsh(block / np.outer(roots, roots))
-        if (eigenvalues < DEPENDENT).any():
+        if not self.regression.is_possible(model):
             return -np.inf
-        return np.log(eigenvalues).sum() / 2 + np.log(roots).sum()
+        return np.linalg.slogdet(self.precision[np.ix_(columns, columns)]).logabsdet / 2
 
     def score(self, points: Floats, tick: Tick, share: float) -> Scored:
         """The unnormalised log posterior of every model at each point. It ticks off `share`."""
@@ -166,9 +162,9 @@ class Posterior:
 
 
 def estimated_seconds(regression: SeriesRegression) -> float:
-    """Roughly how long enumeration takes. One that will be refused counts as a minute."""
+    """Roughly how long enumeration takes. It is infinite for one that will be refused."""
     if _refusal(regression):
-        return 60.0
+        return np.inf
     rows, models = int(regression.present.sum()), 2 ** len(regression.space.free)
     points = _REPLICATES * _POINTS * (2 if len(regression.free) <= 3 else _MOST_STAGES + 1)
     return points * (3e-5 + 3e-9 * rows**2 + 1e-11 * rows**3 + 1e-6 * models)

@@ -7,7 +7,7 @@ from bvs_pymc.arrays import Floats, Ints
 _BLOCK = 1024
 
 
-def neighbours(X: Floats, starts: Ints, least: float) -> Ints:
+def neighbours(X: Floats, starts: Ints, least: float) -> tuple[Ints, Floats]:
     """Each term beside those most correlated with it, down to a correlation of `least`.
 
     Parameters
@@ -21,12 +21,13 @@ def neighbours(X: Floats, starts: Ints, least: float) -> Ints:
 
     Returns
     -------
-    (pair, 2) int
+    pairs : (pair, 2) int
         Distinct pairs of terms. Memory stays linear in the number of columns.
+    correlations : (pair,) float
     """
     unit = (X / np.linalg.norm(X, axis=0)).astype(np.float32).T
     widths = np.diff(starts)
-    pairs = [np.empty((0, 2), np.int64)]
+    pairs, squares = [np.empty((0, 2), np.int64)], [np.empty(0)]
     for first in range(0, len(widths) - 1, _BLOCK):
         last = min(first + _BLOCK, len(widths))
         closeness = unit[starts[first] : starts[last]] @ unit[starts[first] :].T
@@ -41,9 +42,11 @@ def neighbours(X: Floats, starts: Ints, least: float) -> Ints:
             partner = closeness.argmax(axis=1)
             best = closeness[np.arange(len(own)), partner]
             pairs.append(first + np.c_[own, partner][best >= least**2])
+            squares.append(best[best >= least**2])
             # A duplicate must not hide the next partner, so look again ten times further out.
             ceiling = 1 - 10 * np.maximum(1 - best, 1e-6)
             again = ceiling > least**2
             own, closeness = own[again], closeness[again]
             closeness[closeness > ceiling[again, None]] = 0
-    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+    distinct, first = np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0, return_index=True)
+    return distinct, np.sqrt(np.concatenate(squares)[first])
