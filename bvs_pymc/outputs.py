@@ -58,9 +58,8 @@ class Enumeration:
     models : ModelList
     draw : callable
         Takes a count and a generator, and returns independent draws as one chain.
-    error : float
-        One standard error of the least sure inclusion probability, if models are integrated
-        numerically.
+    error : (term,) float, optional
+        The standard error of `inclusion`, if the models are integrated numerically.
     averages : dict
         Other posterior means, by name.
     """
@@ -71,5 +70,5 @@ class Enumeration:
     covariance: Floats
     models: ModelList
     draw: Callable[[int, np.random.Generator], Variables]
-    error: float = 0.0
+    error: Floats | float = 0.0
     averages: dict[str, float] = field(default_factory=dict)

@@ -378,7 +378,7 @@ class Builder(Printed, ABC):
         rng = np.random.default_rng(0) if run.random_seed is None else run.generators(1)[0]
         return Posterior(
             layout.spread(result.inclusion),
-            np.where(layout.free, result.error, 0.0),
+            layout.spread(np.where(self.design.space.forced, 0.0, result.error)),
             layout.spread_sizes(result.size),
             Lazy(self._exact_draws, result, run.draws or _EXACT_DRAWS, rng),
             Lazy.of(ModelList(layout.spread(result.models.members), result.models.probability)),

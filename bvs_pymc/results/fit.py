@@ -106,7 +106,7 @@ class Fit(Printed):
 
     @property
     def inclusion_error(self) -> pd.Series:
-        """The Monte Carlo standard error of `inclusion`, or a bound on its numerical error."""
+        """One standard error of `inclusion`, from the chains or from numerical integration."""
         return self._by_term(self.posterior.error, "inclusion_error")
 
     @property

@@ -95,7 +95,7 @@ def build(name, data):
 def check_against_enumerator(fit):
     exact = bvs.enumerate_models(fit.model, progressbar=False)
     assert fit.diagnostics.ok, fit.diagnostics.problems
-    tolerance = 4 * fit.inclusion_error + 3 * exact.inclusion_error + 1e-12
+    tolerance = 4 * fit.inclusion_error + 3 * exact.inclusion_error.max() + 1e-12
     assert (tolerance < 0.06).all()
     assert ((fit.inclusion - exact.inclusion).abs() <= tolerance).all()
     ess = fit.diagnostics.parameters["ess"]

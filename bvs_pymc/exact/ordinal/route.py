@@ -71,9 +71,9 @@ def enumerate_ordinal(regression: OrdinalRegression, run: Run) -> Enumeration:
         inclusion = np.minimum(probability @ models, 1.0)
         variance = np.bincount(owner, integral.variance) / whole**2
         spread = (1 - inclusion) ** 2 * (variance @ models) + inclusion**2 * (variance @ ~models)
-        error = float(np.sqrt(spread.max(initial=0)))
+        error = np.sqrt(spread)
         effective = integral.weights.sum() ** 2 / (integral.weights**2).sum()
-        shortfall = max((error / TARGET_ERROR) ** 2, wanted / effective)
+        shortfall = max((error.max(initial=0) / TARGET_ERROR) ** 2, wanted / effective)
         if shortfall <= 1 or (adapt and budget >= most):
             break
         # Fitting the proposals may be enough, so the first repeat grows only a little.

@@ -198,7 +198,7 @@ def enumerate_series(regression: SeriesRegression, run: Run) -> Enumeration:
         tasks = [partial(_replicate, integrand, mixture, seed) for seed in seeds]
         parts += run_tasks(tasks, "Enumerating", run)
         totals = special.softmax([special.logsumexp(part.log_weights, axis=0) for part in parts])
-        if (error := _error(totals, integrand.models)) < _WANTED_ERROR:
+        if (error := _error(totals, integrand.models)).max(initial=0) < _WANTED_ERROR:
             break
     values, grams, log_weights = map(np.concatenate, zip(*parts, strict=True))
     # Model by model, so that each model's share of the pairs is right to one part in _PAIRS.
@@ -231,9 +231,9 @@ def _replicate(integrand: Integrand, mixture: Mixture, seed: int, tick: Tick) ->
     return scored._replace(log_weights=scored.log_weights - proposal[:, None])
 
 
-def _error(totals: Floats, models: Flags) -> float:
-    """The standard error of the least sure inclusion, from (replicate, model) weights."""
+def _error(totals: Floats, models: Flags) -> Floats:
+    """The standard error of each term's inclusion, from (replicate, model) weights."""
     inclusion = totals @ models
     residuals = inclusion - totals.sum(1, keepdims=True) * inclusion.sum(0)
     variance = (residuals**2).sum(0) * len(totals) / (len(totals) - 1)
-    return float(np.sqrt(variance.max(initial=0.0)))
+    return np.sqrt(variance)
