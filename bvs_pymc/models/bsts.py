@@ -89,7 +89,12 @@ class BSTS(Builder):
     ) -> None:
         arguments: dict[str, Any] = {"state": state, "slab": slab, "inclusion": inclusion}
         arguments |= {"noise": noise, "standardize": standardize, "missing": missing}
-        self.series = Series(formula, data, always=always, time=time, context=context, **arguments)
+        self._set_up(formula, data, always=always, time=time, context=context, **arguments)
+
+    def _set_up(self, formula: str | Formula, data: Any, **arguments: Any) -> None:
+        """Take the arguments of `Series`, which a saved file may hold more of than a call."""
+        self.series = Series(formula, data, **arguments)
+        arguments = {key: arguments[key] for key in arguments if key not in ("time", "context")}
         self._regression, self._response_scale = self.series.regression, self.series.scale
         design = self.series.design
         super().__init__(design, {**arguments, "always": design.always}, self.series.priors)
@@ -193,7 +198,8 @@ class BSTS(Builder):
     @classmethod
     def _build(cls, formula: Formula, rows: pd.DataFrame, **arguments: Any) -> Self:
         typical = arguments.pop("typical", None)
-        model = cls(formula, rows, **arguments)
+        model = cls.__new__(cls)
+        model._set_up(formula, rows, **arguments)
         if typical is not None:
             model._typical_values = typical
         return model

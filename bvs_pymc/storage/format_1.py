@@ -45,14 +45,21 @@ def migrate(groups: Mapping[str, xr.Dataset]) -> dict[str, Any]:
         },
         "top_models": {"members": members, "probability": probability},
         "check": fit["check"] and _take(fit["check"], "inclusion", inclusion_error="error"),
-        "model": fit["recipe"] and _model(*fit["recipe"]),
+        "model": fit["recipe"] and _model(*fit["recipe"], fit["record"]["settings"]),
         "analysis": _impact(_unpack(groups["bvs_impact"])) if "bvs_impact" in groups else None,
     }
 
 
-def _model(arguments: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
+def _model(
+    arguments: dict[str, Any], rows: pd.DataFrame, settings: dict[str, str]
+) -> dict[str, Any]:
     family, formula = arguments.pop("family"), arguments.pop("formula")
     internal = {"typical": arguments.pop("typical")} if "typical" in arguments else {}
+    if family == "BSTS":
+        # Dates can lie on several time axes, and the fit's own is known by its number of steps.
+        # Where it had gaps, it says so as "6 of 42 times have no response".
+        steps = settings["gaps"].split()[2].replace(",", "") if "gaps" in settings else len(rows)
+        internal["length"] = int(steps)
     return {
         "family": family,
         "formula": {
