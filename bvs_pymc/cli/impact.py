@@ -135,8 +135,7 @@ def impact(
     if placebos:
         shared = {name: arguments.get(name) for name in ("random_seed", "progressbar", "cores")}
         _add_placebos(report, result, shared)
-    output.keep(result)
-    deliver(report, output)
+    deliver(report, output, result)
 
 
 def _wide(data: pd.DataFrame, unit: str | None, value: str | None) -> pd.DataFrame:

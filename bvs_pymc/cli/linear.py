@@ -73,5 +73,5 @@ def linear(
     )
     title, extras = f"Linear model: {formula}", Extras(check, predict)
     note = "Each interval is for a new observation."
-    _, report = fit_and_report(builder, title, file, fitting, extras, reading, output, note)
-    deliver(report, output)
+    fit, report = fit_and_report(builder, title, file, fitting, extras, reading, output, note)
+    deliver(report, output, fit)

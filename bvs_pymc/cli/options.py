@@ -115,9 +115,3 @@ class OutputOptions:
             check_folder("--save", self.save.parent)
             if self.save.suffix != ".nc":  # so that a slip cannot overwrite the data
                 raise ValueError(f"--save needs a name that ends in .nc, not {self.save}.")
-
-    def keep(self, result: Any) -> None:
-        """Save a result, if that was asked for."""
-        if self.save is not None:
-            self.save.parent.mkdir(parents=True, exist_ok=True)
-            result.save(self.save)

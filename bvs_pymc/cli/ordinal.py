@@ -78,7 +78,7 @@ def ordinal(
     note = "Each column is the probability of a level."
     fit, report = fit_and_report(builder, title, file, fitting, extras, reading, output, note)
     _add_levels(report, fit, output.ci_prob)
-    deliver(report, output)
+    deliver(report, output, fit)
 
 
 def _add_levels(report: Report, fit: OrdinalFit, ci_prob: float) -> None:

@@ -1,4 +1,4 @@
-"""What the commands for regressions share: fit, check, predict and save."""
+"""What the commands for regressions share: fit, check and predict."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,5 +46,4 @@ def fit_and_report(
         predictions = fit.predict(new, ci_prob).rename_axis("row")
         note = f"{prediction_note} Rows are numbered as in {predict}."
         report.tables["predictions"] = Table("Predictions", predictions, note)
-    output.keep(fit)
     return fit, report

@@ -134,6 +134,22 @@ def test_a_failed_save_costs_neither_the_printed_result_nor_the_folder(tmp_path,
     assert (tmp_path / "report.html").exists()
 
 
+def test_a_full_disk_gets_the_result_and_one_line(tmp_path, capsys, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    data, saved = tmp_path / "data.csv", tmp_path / "fit.nc"
+    bvs.load_data("cystfibr").to_csv(data, index=False)
+    monkeypatch.setattr(os, "fsync", full)
+    assert run(["linear", str(data), "pemax ~ bmp", "--method", "exact", "--save", str(saved)]) == 2
+    printed = capsys.readouterr()
+    assert "inclusion" in printed.out
+    assert printed.err.splitlines() == [
+        f"bvs: error: [Errno {errno.ENOSPC}] No space left on device: '{saved}'"
+    ]
+    assert list(tmp_path.iterdir()) == [data]
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_stop_during_the_write_leaves_whole_files_and_no_staging(tmp_path, stop):
     code = f"""
