@@ -62,7 +62,7 @@ def test_chains_start_from_both_ends():
 
 
 def test_a_mode_that_only_some_chains_find_draws_in_the_others(monkeypatch):
-    monkeypatch.setattr(ModeSearch, "_screened", lambda *_: [])
+    monkeypatch.setattr(ModeSearch, "_screened", lambda self, _: [self._space.forced])
     X, y, truth = dense(240, 120, 70)
     model = bvs.Linear.from_arrays(X, y)
     assert model._modes(Run()).best.sum() < 20

@@ -76,7 +76,8 @@ def run_chains(sampler: Sampler, modes: Modes, run: Run, draws: int, tune: int) 
     draws, tune = run.draws or draws, tune if run.tune is None else run.tune
     first, *streams = run.generators(run.chains + 1)
     starts = zip(modes.starts(run.chains, first), streams, strict=True)
-    tasks = [partial(_run_chain, sampler, draws, tune, *start) for start in starts]
+    held = tune // 2 if modes.is_dense else 0
+    tasks = [partial(_run_chain, sampler, draws, tune, held, *start) for start in starts]
     traces = list(run_tasks(tasks, "Sampling", run))
     gamma, beta, others, tally, passes = (
         np.stack([part[:-1] for part in parts]) for parts in zip(*traces, strict=True)
@@ -101,13 +102,21 @@ def empty_trace(sampler: Sampler, walker: Walker, draws: int) -> Trace:
 
 
 def _run_chain(
-    sampler: Sampler, draws: int, tune: int, model: Flags, rng: np.random.Generator, tick: Tick
+    sampler: Sampler,
+    draws: int,
+    tune: int,
+    held: int,
+    model: Flags,
+    rng: np.random.Generator,
+    tick: Tick,
 ) -> Trace:
+    """For the first `held` draws of warm-up, the other parameters adapt to the starting model."""
     walker, state = sampler.start(model, rng)
     trace = empty_trace(sampler, walker, draws)
     first, count = -tune, 1
     while first < draws:
-        last, began = min(first + count, draws), time.perf_counter()
+        walker.status["held"] = holding = first < held - tune
+        last, began = min(first + count, held - tune if holding else draws), time.perf_counter()
         sampler.advance(walker, state, trace, range(first, last), rng)
         if walker.status[0]["crowded"]:
             raise ValueError(

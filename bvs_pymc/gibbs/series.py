@@ -58,8 +58,6 @@ class Problem(NamedTuple):
     data : (time, padded column) float
         X, and then y.
     priors : (coordinate,) record
-    passes : int
-        The calls of `update_model` in each iteration. With 0, the model stays as it is.
     leaps : int
         The proposals from the mixture in each iteration. With 0, every coordinate gets a small
         step instead, as it does during warm-up.
@@ -72,7 +70,6 @@ class Problem(NamedTuple):
     priors: np.ndarray
     scale_position: int
     mixture: Mixture
-    passes: int
     leaps: int
     trades: int
 
@@ -129,7 +126,7 @@ class SeriesSampler:
         rough = int(np.count_nonzero(priors["roughness"]))
         trades = rough if rough > 2 else 0
         problem = Problem(
-            data, regression.present, priors, regression.scale_position, unused, _PASSES, 0, trades
+            data, regression.present, priors, regression.scale_position, unused, 0, trades
         )
         rows = np.linalg.qr(X, mode="r") if len(X) > X.shape[1] else X
         return cls(regression, problem, rows, make_gram(rows))
@@ -211,16 +208,16 @@ def series_search(regression: SeriesRegression) -> ModeSearch:
     sampler = SeriesSampler.plain(regression)
     prior_gram = approximation.Gram(sampler.prior_rows)
 
-    def whitened(model: Flags, passes: int) -> tuple[approximation.Gram, Floats, State]:
-        short = replace(sampler, problem=sampler.problem._replace(passes=passes))
-        walker, state = short.start(model, rng := np.random.default_rng(0))
-        short.advance(walker, state, empty_trace(short, walker, 1), range(-_SHORT_TUNE, 0), rng)
+    def whitened(model: Flags, held: bool) -> tuple[approximation.Gram, Floats, State]:
+        walker, state = sampler.start(model, rng := np.random.default_rng(0))
+        walker.status["held"], trace = held, empty_trace(sampler, walker, 1)
+        sampler.advance(walker, state, trace, range(-_SHORT_TUNE, 0), rng)
         data = state.values[regression.scale_position] * state.whitened[regression.present]
         count = regression.X.shape[1]
         return approximation.Gram(data[:, :count]), data[:, count], state
 
     def approximate(model: Flags) -> Approximation:
-        gram, y, state = whitened(model, passes=0)
+        gram, y, state = whitened(model, held=True)
         _, [density] = scalars.values_at(sampler.problem.priors, state.point[None], state.values)
         density += np.log(state.gains.inverse_sd[regression.present]).sum()
         weight = 0.5 / state.values[regression.scale_position] ** 2
@@ -229,7 +226,7 @@ def series_search(regression: SeriesRegression) -> ModeSearch:
         )
 
     # Two controls with one trend are alike only if they still are once it is filtered out.
-    gram, y, _ = whitened(regression.space.forced, _PASSES)
+    gram, y, _ = whitened(regression.space.forced, held=False)
     return ModeSearch(gram, y, len(y), regression.starts, regression.space, approximate)
 
 
@@ -252,7 +249,7 @@ def _advance(
         start(walker)
     for draw in range(first, last):
         variance = state.values[problem.scale_position] ** 2
-        for _ in range(problem.passes):
+        for _ in range(_PASSES):
             tally = next_tally(trace, draw)
             update_model(walker, known_variance(variance), jumps, draw < 0, tally, rng)
         beta, others = record(trace, draw, walker)

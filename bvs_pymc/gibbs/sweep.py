@@ -36,6 +36,8 @@ def update_model(
     rng: np.random.Generator,
 ) -> None:
     """One pass of every move. Adds each term's conditional probability of being in to `tally`."""
+    if walker.status[0].held:
+        return
     scan(walker, evidence, tally, rng)
     swap(walker, evidence, warming, rng)
     count = len(jumps.starts) - 1 if warming else jumps.lasting

@@ -36,6 +36,7 @@ _STATUS = np.dtype(
         ("size", "i8"),
         ("total", "f8"),
         ("started", "?"),
+        ("held", "?"),
         ("needs_full_rank", "?"),
         ("has_determinant", "?"),
         ("has_mean", "?"),
@@ -90,7 +91,8 @@ class Walker(NamedTuple):
     scratch, block, order
         Working space.
     status : (1,) record
-        The number of free terms in; y'y; and whether a model has run out of room.
+        The number of free terms in; y'y; whether the model is `held` as it is; and whether it has
+        run out of room.
     """
 
     posterior: Tableau

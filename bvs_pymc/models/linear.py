@@ -202,8 +202,10 @@ class Linear(Builder):
         from bvs_pymc.compound.linear_draws import noise_values
 
         regression = self._regression
-        _, left = regression.forward_path(regression.rows // 4)
-        sd = np.sqrt((left[-1] + regression.total / regression.rows) / regression.rows)
+        X = regression.X[:, regression.columns_of(model)]
+        left = regression.y - X @ np.linalg.lstsq(X, regression.y)[0]
+        squares = left @ left + regression.total / regression.rows
+        sd = np.sqrt(squares / max(regression.rows - X.shape[1], 1))
         gamma = self._layout.spread(model).astype(np.int64)
         return {"gamma": gamma, **noise_values(self.priors["noise"], sd * rng.lognormal(0, 0.2))}
 

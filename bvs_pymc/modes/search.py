@@ -25,7 +25,7 @@ _COMPARABLE = 10.0
 
 _CORRELATED, _TWINS = 0.5, 0.95
 _MOST_BANS, _LARGEST_GROUP, _MOST_DENSE_PEAKS = 30, 4, 3
-_DENSE, _NEAR_MISSES = 20, 5
+_DENSE, _NEAR_MISSES, _LEAST_G = 20, 5, 15.0
 _MOST_COLUMNS, _KEPT_APPROXIMATIONS = 1500, 3
 
 
@@ -61,6 +61,11 @@ class Modes:
     def best(self) -> Flags:
         """The best model."""
         return self.dense[0]
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the best model has so many terms that a wrong noise level would undo it."""
+        return np.count_nonzero(self.best & ~self.space.forced) > _DENSE / 2
 
     def starts(
         self, count: int, rng: np.random.Generator, possible: Callable[[Flags], bool] | None = None
@@ -124,7 +129,10 @@ class ModeSearch:
         """Find the modes. `seen` holds the models in which some chains ended without agreeing."""
         space = self._space
         with np.errstate(all="ignore"):  # a dependent column's pivot is 0, and is then ruled out
-            self._climb_from([*self._screened(tick), *seen], tick)
+            models = [*seen, *self._screened(tick)]
+            if (slab := self._nearby(models[0]).slab) is not None:
+                self._climber.swappable &= slab.mean[self._climber.starts[:-1]] == 0
+            self._climb_from(models, tick)
             from_empty = self._climb(space.forced)
             self._try_groups(tick)
             self._try_bans(tick)
@@ -177,20 +185,23 @@ class ModeSearch:
 
     @cached_property
     def _lenient_space(self) -> ModelSpace:
-        """A prior under which every size is equally likely.
+        """A prior under which every size up to half of the terms is equally likely.
 
         Under the real one, which expects few terms, a dense model that is not quite right falls
         apart.
         """
         size = np.arange(len(self._space.size_weight))
-        by_size = np.r_[0.0, np.cumsum(np.log(size[1:] / size[:0:-1]))]
+        by_size = np.r_[0.0, np.cumsum(np.minimum(np.log(size[1:] / size[:0:-1]), 0))]
         by_size[(size > self._room) | (size > self._space.largest)] = -np.inf
         return replace(self._space, log_odds=0 * self._space.log_odds, size_weight=by_size)
 
     def _screened(self, tick: Tick) -> list[Flags]:
         """The best peaks under priors that learn how many terms matter, and how much."""
         space, starts, widths = self._space, self._climber.starts, self._climber.widths
-        evidence = g_prior_evidence(float(self._y @ self._y), self._rows - 1.0)
+        # With a g near 0 a term would cost nothing, and the climb would wander among noise.
+        evidence = g_prior_evidence(
+            float(self._y @ self._y), self._rows - 1.0, 0.0, lambda g: (np.maximum(g, _LEAST_G), 0)
+        )
         regression = Approximation(self._gram, self._y, evidence)
         climber = Climber(starts, self._lenient_space, lambda _: regression)
         peaks = [climber.climb(space.forced)]
