@@ -49,7 +49,8 @@ class BSTS(Builder):
     slab : AdaptiveGPrior, ShrunkGPrior, GPrior or NormalSlab, optional
         By default, ``AdaptiveGPrior()``.
     inclusion : Bernoulli, ExpectedSize or BetaBinomial, optional
-        By default, each of p free terms is in with probability min(1/2, 5/p).
+        By default, each of p free terms is in with probability min(1/2, 5/p), and an interaction
+        needs its margins.
     noise : HalfNormalNoise or InverseGammaNoise, optional
         By default, ``HalfNormalNoise(1.0)``.
     always : collection of str

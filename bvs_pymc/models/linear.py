@@ -45,7 +45,8 @@ class Linear(Builder):
     slab : slab, optional
         By default, ``GPrior(n)``.
     inclusion : Bernoulli, ExpectedSize or BetaBinomial, optional
-        By default, each of p free terms is in with probability min(1/2, 5/p).
+        By default, each of p free terms is in with probability min(1/2, 5/p), and an interaction
+        needs its margins.
     noise : InverseGammaNoise or HalfNormalNoise, optional
         By default p(σ²) ∝ 1/σ². With `NormalSlab` or `SSVS` that has no proper posterior, and the
         default is ``InverseGammaNoise(0.9, 0.1)``.

@@ -10,7 +10,6 @@ import pymc as pm
 from pymc.backends.arviz import dict_to_dataset_drop_incompatible_coords as labelled
 from pymc.backends.arviz import find_constants, find_observations
 
-from bvs_pymc.arguments import listed
 from bvs_pymc.arrays import Floats
 from bvs_pymc.compound.sampling import as_chains
 from bvs_pymc.outputs import Variables
@@ -47,8 +46,11 @@ def make_fit(graph: ModelGraph, draws: Variables, stats: Variables, run: Run) ->
         for label, text in block.settings.items()
     }
     settings["run"] = f"{count} chains of {length:,} draws, after {chains.tune:,} to tune"
-    constant = [_label(blocks, block, term) for block in blocks for term in block.terms.constant]
-    notes = (f"Constant, so left out with inclusion 0: {listed(constant)}.",) if constant else ()
+    notes = tuple(
+        f"{block.name}: {note}" if len(blocks) > 1 else note
+        for block in blocks
+        for note in block.terms.notes
+    )
     title = f"Your own PyMC model, with {len(layout.terms):,} terms"
     fit = Fit(sampled_posterior(chains, layout), layout, Record(title, "compound", settings, notes))
     _add_data(fit.idata, model)

@@ -91,8 +91,7 @@ def SpikeSlab(
             )
     if sd is not None:
         sd = column_mask(_by_term("The slab's sd", sd, terms, shape), terms.widths)
-    if terms.constant:
-        note = f"Constant, so left out with inclusion 0: {listed(terms.constant)}."
+    for note in terms.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
 
     gram = None if terms.factor is None else terms.factor.T @ terms.factor

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 from bvs_pymc.arguments import check_known, listed
 from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.design.basis import centre_columns, make_basis
+from bvs_pymc.design.estimable import TermDirections, estimable_candidates
 from bvs_pymc.design.table import as_numbers, describe_rows
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.resolved import GaussianSlab
@@ -38,8 +38,8 @@ class Terms:
     factor : (row, working column) float, optional
         With X, a short matrix that has the inner products of its centred working columns.
     rows : int
-    constant : tuple of str
-        The terms that do not vary in X.
+    notes : tuple of str
+        They name the terms that X cannot estimate.
     """
 
     names: tuple[str, ...]
@@ -50,7 +50,7 @@ class Terms:
     to_data: Floats
     factor: Floats | None = None
     rows: int = 0
-    constant: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def has_full_rank(self, model: Flags) -> bool:
         """Whether the columns of X are independent, for a model over the live terms."""
@@ -84,22 +84,27 @@ def make_terms(
         )
     term_of_column, found = pd.factorize(np.array(groups, dtype=object))
     names, widths = tuple(found), np.bincount(term_of_column)
-    order, constant = np.argsort(term_of_column, kind="stable"), ()
-    if X is not None:
-        X = X[:, order]
-        moments = centre_columns(X, None)
-        constant = tuple(compress(names, np.bincount(term_of_column[order], moments[1]) == 0))
+    order = np.argsort(term_of_column, kind="stable")
     always = [always] if isinstance(always, str) else [str(term) for term in always]
     factors = [name.split(":") for name in names]
-    candidates = resolve_inclusion(inclusion, names, always, constant, factors)
+    notes: list[str] = []
+    if X is None:
+        candidates = resolve_inclusion(inclusion, names, always, (), factors)
+    else:
+        X = X[:, order]
+        moments = centre_columns(X, None)
+        directions = TermDirections(X, moments[1], widths, None)
+        candidates, reduced, notes = estimable_candidates(
+            directions, inclusion, names, always, factors
+        )
     if not candidates.live.any():
         raise ValueError("Every term is constant or forced out, so there is nothing to select.")
     placed = np.eye(len(columns))[order]
-    terms = Terms(names, (*columns,), term_of_column, candidates, widths, placed, constant=constant)
+    terms = Terms(names, (*columns,), term_of_column, candidates, widths, placed, notes=(*notes,))
     if X is None:
         kept = np.repeat(candidates.live, widths)
         return replace(terms, widths=widths * candidates.live, to_data=placed[kept])
-    basis, working = make_basis(X, moments, widths, candidates.live, None, standardize=True)
+    basis, working = make_basis(X, moments, widths, candidates.live, None, True, reduced)
     factor, _ = compress_rows(working, np.zeros(len(X)), np.zeros(working.shape[1]), None)
     to_data = basis.to_data(np.eye(working.shape[1])) @ placed
     return replace(terms, widths=basis.widths, to_data=to_data, factor=factor, rows=len(X))

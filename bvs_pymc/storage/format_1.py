@@ -68,6 +68,7 @@ def _model(
             "intercept": formula["intercept"],
             # The saved coefficients belong to products of numbers that were not centred.
             "centre_numbers": False,
+            "margins": [],
         },
         "rows": rows,
         "arguments": arguments,

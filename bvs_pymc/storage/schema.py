@@ -59,6 +59,7 @@ FIELDS: dict[type, dict[str, str]] = {
     Formula: {"intercept": "intercept", "centre_numbers": "centre_numbers"},
     Factor: {"text": "name", "is_column": "is_column"},
 }
+_TERM_LISTS = ("terms", "margins")
 
 
 def describe(fit: Fit, analysis: Any = None) -> Document:
@@ -82,8 +83,11 @@ def read_recipe(document: Document) -> Recipe | None:
     if (model := document["model"]) is None:
         return None
     saved = model["formula"]
-    terms = tuple(tuple(_object(Factor, factor) for factor in term) for term in saved["terms"])
-    formula = _object(Formula, saved, response=_object(Factor, saved["response"]), terms=terms)
+    terms = {
+        key: tuple(tuple(_object(Factor, factor) for factor in term) for term in saved[key])
+        for key in _TERM_LISTS
+    }
+    formula = _object(Formula, saved, response=_object(Factor, saved["response"]), **terms)
     if formula.names != document["labels"]["terms"]:
         raise ValueError("its formula has other terms than its results.")
     return _object(Recipe, model, formula=formula)
@@ -120,8 +124,11 @@ def _object[T](kind: type[T], section: Mapping[str, Any], **others: Any) -> T:
 
 
 def _formula_section(formula: Formula) -> Document:
-    terms = [[_section(factor) for factor in term] for term in formula.terms]
-    return {"response": _section(formula.response), "terms": terms, **_section(formula)}
+    terms = {
+        key: [[_section(factor) for factor in term] for term in getattr(formula, key)]
+        for key in _TERM_LISTS
+    }
+    return {"response": _section(formula.response), **terms, **_section(formula)}
 
 
 def _variables(group: Any, layout: Layout) -> Variables:

@@ -68,3 +68,9 @@ def test_a_constant_column_is_left_out_and_the_user_is_told():
     with pm.Model(), pytest.warns(bvs.DataWarning, match="inclusion 0: 'b'"):
         beta = bvs.SpikeSlab("beta", inclusion=bvs.ExpectedSize(2), X=X.assign(b=4.0))
     assert (pm.draw(beta, 20, random_seed=0) != 0).mean(axis=0).tolist() == [1, 0, 1]
+
+
+def test_a_copy_of_a_forced_column_is_named():
+    X = np.random.default_rng(0).normal(size=(30, 2))[:, [0, 1, 0]]
+    with pm.Model(), pytest.warns(bvs.DataWarning, match="Not estimable.*'x2'"):
+        bvs.SpikeSlab("beta", X=X, always=["x0"])

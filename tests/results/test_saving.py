@@ -56,6 +56,13 @@ def test_a_loaded_fit_is_the_same(data, path, method):
         assert opened.posterior["term"][1] == "é $"
 
 
+def test_a_restricted_model_keeps_its_centring(path):
+    model = bvs.Linear("pemax ~ age * bmp", bvs.load_data("cystfibr")).restricted(["age:bmp"])
+    before = fit(model, "exact")
+    before.save(path)
+    pd.testing.assert_frame_equal(bvs.load(path).predict(), before.predict())
+
+
 def test_a_function_of_ones_own_must_be_passed_again(data, path):
     def cube(x):
         return x**3
@@ -206,9 +213,11 @@ def test_what_could_not_be_loaded_is_not_saved(data, path):
 
 
 def test_no_field_is_left_out_of_the_file():
-    elsewhere = {"no_model", "space", "draws", "models", "stats", "formula", "response", "terms"}
+    elsewhere = {"no_model", "space", "draws", "models", "stats", "formula"}
+    elsewhere |= {"response", "terms", "margins"}
     for kind, table in {**FIELDS, Study: STUDY_FIELDS}.items():
-        names = getattr(kind, "_fields", None) or [f.name for f in dataclasses.fields(kind)]
+        is_record = dataclasses.is_dataclass(kind)
+        names = [f.name for f in dataclasses.fields(kind)] if is_record else kind._fields
         assert set(names) - elsewhere <= set(table.values())
 
 
