@@ -6,8 +6,8 @@ import pytest
 from support import fit
 
 import bvs_pymc as bvs
-from bvs_pymc.modes.search import ModeSearch
-from bvs_pymc.work import Run
+from bvs_pymc.engines.modes.search import ModeSearch
+from bvs_pymc.support.parallel import Run
 
 
 def dense(rows, columns, real, correlation=0.0):
@@ -55,7 +55,7 @@ def test_an_interaction_whose_margins_do_nothing():
 
 def test_chains_start_from_both_ends():
     X, y, _ = dense(60, 30, 1)
-    modes = bvs.Linear.from_arrays(X, y)._modes(Run())
+    modes = bvs.Linear.from_arrays(X, y)._routes.modes(Run())
     sizes = np.sum(modes.starts(4, np.random.default_rng(0)), axis=1)
     assert (sizes[1::2] == 30).all()
     assert sizes[::2].sum() == 30
@@ -65,7 +65,7 @@ def test_a_mode_that_only_some_chains_find_draws_in_the_others(monkeypatch):
     monkeypatch.setattr(ModeSearch, "_screened", lambda self, _: [self._space.forced])
     X, y, truth = dense(240, 120, 70)
     model = bvs.Linear.from_arrays(X, y)
-    assert model._modes(Run()).best.sum() < 20
+    assert model._routes.modes(Run()).best.sum() < 20
     result = fit(model, "gibbs", draws=100)
     assert_finds(result, truth)
 

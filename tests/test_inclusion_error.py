@@ -6,8 +6,8 @@ import numpy as np
 from support import fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc.exact.ordinal import route as ordinal
-from bvs_pymc.exact.series import route as series
+from bvs_pymc.families.ordinal.exact import route as ordinal
+from bvs_pymc.families.series.exact import route as series
 
 DATA = simulated(25, 2, coefficients=(0.6, 0.0))
 

@@ -1,46 +1,67 @@
-"""Imports run down the list in docs/modules.md, and never up or between the routes."""
+"""Imports run down the map in docs/modules.md, and never up, sideways or in a circle."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 import bvs_pymc
+
+pytestmark = pytest.mark.quick
 
 LAYERS = [
     {"cli"},
     {"plots"},
-    {"storage"},
     {"impact", "own_model"},
-    {"models"},
+    {"families"},
     {"results"},
-    {"compound", "gibbs", "exact"},
-    {"kernels", "modes"},
-    {"state"},
-    {"design", "regression"},
-    {"priors", "outputs", "mixture", "datasets"},
-    {"work", "compiled", "dependence"},
-    {"arguments", "arrays", "files", "printable", "progress"},
+    {"storage"},
+    {"engines"},
+    {"design"},
+    {"priors", "datasets"},
+    {"support"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
-# A result's `save` method hands the result up to the code that also loads it.
-SAVING = {("results/fit.py", "storage"), ("impact/result.py", "storage")}
 PACKAGE = Path(bvs_pymc.__file__).parent
+MODULES = {
+    tuple(
+        part for part in path.relative_to(PACKAGE).with_suffix("").parts if part != "__init__"
+    ): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def imports():
-    for path in PACKAGE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("bvs_pymc."):
-                yield path.relative_to(PACKAGE), node.module.split(".")[1]
+def imported(path):
+    """The package's modules that a file imports anywhere, in a function too."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("bvs_pymc."):
+            module = tuple(node.module.split(".")[1:])
+            for alias in node.names:
+                yield (*module, alias.name) if (*module, alias.name) in MODULES else module
 
 
-def test_imports_run_one_way():
-    wrong = [
-        (path.as_posix(), target)
-        for path, target in imports()
-        if (source := Path(path.parts[0]).stem) != target and DEPTH[target] <= DEPTH[source]
-    ]
-    assert set(wrong) == SAVING
+IMPORTS = {module: set(imported(path)) for module, path in MODULES.items() if module}
+PAIRS = [(source, target) for source, targets in IMPORTS.items() for target in targets]
 
 
-def test_the_enumerator_shares_no_kernel_with_the_samplers():
-    assert "kernels" not in {target for path, target in imports() if path.parts[0] == "exact"}
+def test_imports_run_down():
+    assert len(PAIRS) > 500
+    assert not [(s, t) for s, t in PAIRS if s[0] != t[0] and DEPTH[t[0]] <= DEPTH[s[0]]]
+
+
+def test_there_is_no_cycle():
+    assert set(TopologicalSorter(IMPORTS).static_order()) == set(IMPORTS)
+
+
+@pytest.mark.parametrize("folder", ["engines", "families"])
+def test_no_engine_or_family_imports_another(folder):
+    apart = {(folder, path.parent.name) for path in (PACKAGE / folder).glob("*/__init__.py")}
+    apart -= {("engines", "modes")}  # the search, from which both samplers start
+    assert len(apart) >= 3
+    assert not [(s, t) for s, t in PAIRS if s[:2] != t[:2] and {s[:2], t[:2]} <= apart]
+
+
+def test_the_enumerator_shares_no_evidence_with_the_samplers():
+    samplers = {"gibbs", "compound", "modes", "kalman", "search", "latent", "declaration"}
+    assert not [(s, t) for s, t in PAIRS if "exact" in s and samplers & set(t)]

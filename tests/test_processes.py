@@ -71,7 +71,7 @@ def report():
 
 import numba
 from llvmlite.binding import ffi
-from bvs_pymc.work import Run, run_task
+from bvs_pymc.support.parallel import Run, run_task
 
 calls = []
 ffi.register_lock_callback(lambda: calls.append(1), lambda: None)
@@ -96,7 +96,7 @@ def test_a_thread_that_ctrl_c_left_compiling_stays_out_of_llvm_at_the_exit(tmp_p
 
 
 COMPILE_FOLDER = """
-import bvs_pymc.compound, pytensor
+import bvs_pymc.engines.compound, pytensor
 print(pytensor.config.base_compiledir)
 """
 

@@ -10,7 +10,7 @@ import pytest
 from support import fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc import progress
+from bvs_pymc.support import progress
 
 
 @pytest.mark.parametrize(("method", "options"), [("exact", {}), ("gibbs", {"tune": 10**9})])

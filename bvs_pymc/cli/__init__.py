@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from bvs_pymc.printable import printable
+from bvs_pymc.support.printable import printable
 
 _COMMANDS = {
     "linear": "Select the predictors of a continuous response.",

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.printable import printable
+from bvs_pymc.support.printable import printable
 
 from .folder import write_folder
 from .options import OutputOptions

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bvs_pymc.printable import printable
 from bvs_pymc.results.display import formatted
+from bvs_pymc.support.printable import printable
 
 from .report import Table
 

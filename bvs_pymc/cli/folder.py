@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from bvs_pymc.files import replace_files
+from bvs_pymc.support.files import replace_files
 
 #: Lists the files of the last run: the only ones that the next may replace or remove.
 _LEDGER = ".bvs-files"

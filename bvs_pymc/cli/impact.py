@@ -9,11 +9,11 @@ import pandas as pd
 from cyclopts import Parameter
 
 import bvs_pymc
-from bvs_pymc.arguments import check_known
 from bvs_pymc.design.dates import show
 from bvs_pymc.impact.analysis import causal_impact
 from bvs_pymc.impact.checks import placebo_controls, placebo_in_time
 from bvs_pymc.impact.result import CausalImpact
+from bvs_pymc.support.arguments import check_known
 
 from .deliver import deliver
 from .fit_report import fit_report
@@ -66,7 +66,7 @@ def impact(
     model: ModelOptions = ModelOptions(),
     fitting: ImpactFitOptions = _FITTING,
     output: OutputOptions = OutputOptions(),
-    reading: FileOptions = FileOptions(),
+    file_options: FileOptions = FileOptions(),
 ) -> None:
     """Estimate what an intervention did to a time series.
 
@@ -107,7 +107,7 @@ def impact(
     calibrate
         Whether to widen the intervals if the controls' own forecasts miss by too much.
     """
-    data = read_dated(file, reading, date, date_format)
+    data = read_dated(file, file_options, date, date_format)
     if unit is not None or value is not None:
         data = _wide(data, unit, value)
     elif data.index.has_duplicates:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bvs_pymc.models.linear import Linear
+from bvs_pymc.families.linear.builder import Linear
 
 from .deliver import deliver
 from .options import NOISES, FitOptions, ModelOptions, OutputOptions, Switch
@@ -39,7 +39,7 @@ def linear(
     check: Annotated[Switch, Parameter(group="Fitting")] = False,
     output: OutputOptions = OutputOptions(),
     predict: Annotated[Path | None, Parameter(group="Output")] = None,
-    reading: FileOptions = FileOptions(),
+    file_options: FileOptions = FileOptions(),
 ) -> None:
     """Select the predictors of a continuous response.
 
@@ -64,7 +64,7 @@ def linear(
     """
     builder = Linear(
         formula,
-        read_table(file, reading),
+        read_table(file, file_options),
         slab=parse_specification("--slab", slab, SLABS),
         noise=parse_specification("--noise", noise, NOISES),
         weights=weights,
@@ -73,5 +73,5 @@ def linear(
     )
     title, extras = f"Linear model: {formula}", Extras(check, predict)
     note = "Each interval is for a new observation."
-    fit, report = fit_and_report(builder, title, file, fitting, extras, reading, output, note)
+    fit, report = fit_and_report(builder, title, file, fitting, extras, file_options, output, note)
     deliver(report, output, fit)

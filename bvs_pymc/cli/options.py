@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from bvs_pymc.arguments import check_number
+from bvs_pymc.support.arguments import check_number
 
 from .folder import check_folder
 from .specifications import parse_specification

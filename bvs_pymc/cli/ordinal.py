@@ -8,8 +8,8 @@ import pandas as pd
 from cyclopts import Parameter
 
 import bvs_pymc
-from bvs_pymc.models.ordinal import OrderedProbit
-from bvs_pymc.results.ordinal import OrdinalFit
+from bvs_pymc.families.ordinal.builder import OrderedProbit
+from bvs_pymc.families.ordinal.results import OrdinalFit
 
 from .deliver import deliver
 from .options import FitOptions, ModelOptions, OutputOptions, Switch
@@ -37,7 +37,7 @@ def ordinal(
     check: Annotated[Switch, Parameter(group="Fitting")] = False,
     output: OutputOptions = OutputOptions(),
     predict: Annotated[Path | None, Parameter(group="Output")] = None,
-    reading: FileOptions = FileOptions(),
+    file_options: FileOptions = FileOptions(),
 ) -> None:
     """Select the predictors of a response on an ordered scale.
 
@@ -66,7 +66,7 @@ def ordinal(
         levels = [level.strip() for level in next(csv.reader(levels, skipinitialspace=True))]
     builder = OrderedProbit(
         formula,
-        read_table(file, reading),
+        read_table(file, file_options),
         levels,
         parse_specification("--slab", slab, ("NormalSlab",)),
         cutpoint_mean=cutpoint_mean,
@@ -76,7 +76,7 @@ def ordinal(
     )
     title, extras = f"Ordered probit: {formula}", Extras(check, predict)
     note = "Each column is the probability of a level."
-    fit, report = fit_and_report(builder, title, file, fitting, extras, reading, output, note)
+    fit, report = fit_and_report(builder, title, file, fitting, extras, file_options, output, note)
     _add_levels(report, fit, output.ci_prob)
     deliver(report, output, fit)
 

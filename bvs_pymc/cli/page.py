@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib import font_manager
 
-from bvs_pymc.printable import printable
+from bvs_pymc.support.printable import printable
 
 from .display import as_cells, cell_text
 from .report import Plot, Report

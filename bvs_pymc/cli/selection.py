@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bvs_pymc.models.builder import Builder
+from bvs_pymc.families.builder import Builder
 from bvs_pymc.results.compare import compare
 
 from .fit_report import fit_report
@@ -25,14 +25,14 @@ def fit_and_report(
     file: Path,
     fitting: FitOptions,
     extras: Extras,
-    reading: FileOptions,
+    file_options: FileOptions,
     output: OutputOptions,
     prediction_note: str,
 ) -> tuple[Any, Report]:
     """Return the fit and its report. `prediction_note` says how to read the predictions."""
     (check, predict), ci_prob = extras, output.ci_prob
     # Whatever may be refused comes before the sampling, which is the long part.
-    new = None if predict is None else builder.design.new_rows(read_table(predict, reading))
+    new = None if predict is None else builder.design.new_rows(read_table(predict, file_options))
     arguments = fitting.arguments()
     sampled = fitting.method != "exact"
     exact = builder.fit(**{**arguments, "method": "exact"}) if check and sampled else None

@@ -5,7 +5,7 @@ import dataclasses
 from typing import Any
 
 import bvs_pymc
-from bvs_pymc.arguments import check_known
+from bvs_pymc.support.arguments import check_known
 
 
 def parse_specification(flag: str, text: str | None, names: tuple[str, ...]) -> Any:

@@ -3,8 +3,8 @@
 import shutil
 import textwrap
 
-from bvs_pymc.printable import printable
 from bvs_pymc.results.display import shortened
+from bvs_pymc.support.printable import printable
 
 from .display import Column, as_cells
 from .report import Report, Table

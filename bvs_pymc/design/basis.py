@@ -1,12 +1,12 @@
 """The working columns on which priors are stated, and the way back to the data's units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.dependence import DEPENDENT
+from bvs_pymc.support.arrays import Flags, Floats, Ints
+from bvs_pymc.support.dependence import DEPENDENT
 
 _ROUNDING = 8 * np.finfo(float).eps
 
@@ -34,6 +34,10 @@ class Basis:
     widths: Ints
     scale: Floats
     blocks: dict[int, Floats]
+
+    def working_weights(self, weights: Floats) -> Floats:
+        """What the working coefficients are multiplied by to give β'weights."""
+        return replace(self, centre=0 * self.centre).to_working(weights)
 
     def to_working(self, X: Floats) -> Floats:
         """W for new rows."""

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_known
-from bvs_pymc.arrays import Floats
 from bvs_pymc.design.matrix import Design
 from bvs_pymc.design.table import as_numbers, factor_levels, holds_numbers
+from bvs_pymc.support.arguments import check_known
+from bvs_pymc.support.arrays import Floats
 
 _STEP = 1e-5
 

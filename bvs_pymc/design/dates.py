@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from bvs_pymc.arguments import listed
+from bvs_pymc.support.arguments import listed
 
 # Spellings are compared with their punctuation turned into spaces.
 _ORDERS = [

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import listed
-from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.design import arithmetic
 from bvs_pymc.design import table as tables
 from bvs_pymc.design.basis import centre_columns
 from bvs_pymc.design.formula import Factor, Formula, Term, alias, restored, subsets
 from bvs_pymc.design.spelling import our_spelling
+from bvs_pymc.support.arguments import listed
+from bvs_pymc.support.arrays import Floats, Ints
 
 MOST_CELLS = 1_000_000_000
 """The largest design matrix, in rows times columns: 8 GB."""

@@ -10,12 +10,12 @@ from itertools import compress
 
 import numpy as np
 
-from bvs_pymc.arguments import listed
-from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.dependence import DEPENDENT
 from bvs_pymc.design.basis import orthogonalise
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.space import Candidates, lineage, resolve_inclusion
+from bvs_pymc.support.arguments import listed
+from bvs_pymc.support.arrays import Flags, Floats, Ints
+from bvs_pymc.support.dependence import DEPENDENT
 
 
 class TermDirections:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from bvs_pymc.arguments import check_known
 from bvs_pymc.design.spelling import lost_arithmetic, our_spelling
+from bvs_pymc.support.arguments import check_known
 
 _LETTER = r"(?:\w|[^\x00-\x7f\s])"
 # A string, which is left alone; a name in backticks; or a bare name, with dots as R allows.

@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_choice, check_known, listed
-from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.design import table as tables
 from bvs_pymc.design.basis import centre_columns, make_basis
 from bvs_pymc.design.encoding import Encoder, evaluate_response
@@ -19,9 +17,15 @@ from bvs_pymc.design.estimable import TermDirections, estimable_candidates
 from bvs_pymc.design.formula import Factor, Formula, parse_formula
 from bvs_pymc.priors.inclusion import Bernoulli, Inclusion
 from bvs_pymc.priors.space import lineage
+from bvs_pymc.support.arguments import check_choice, check_known, listed
+from bvs_pymc.support.arrays import Floats, Ints
 
 MOST_COLUMNS = 100_000
 FEWEST_ROWS = 4
+
+
+class DataWarning(UserWarning):
+    """Part of the data was left out of a model."""
 
 
 class Design:

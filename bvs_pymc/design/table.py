@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from bvs_pymc.arguments import check_known, listed
-from bvs_pymc.arrays import Flags, Floats
+from bvs_pymc.support.arguments import check_known, listed
+from bvs_pymc.support.arrays import Flags, Floats
 
 MOST_TEXT_LEVELS = 60
 """A text column with more distinct values must be declared a factor."""

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from bvs_pymc.families.series.builder import BSTS
 from bvs_pymc.impact import calibration
 from bvs_pymc.impact.result import CausalImpact
 from bvs_pymc.impact.study import make_study
-from bvs_pymc.models.bsts import BSTS
-from bvs_pymc.work import Run
+from bvs_pymc.support.parallel import Run
 
 
 def causal_impact(

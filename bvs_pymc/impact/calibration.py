@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 
-from bvs_pymc.arrays import Floats
-from bvs_pymc.gibbs.series import rough_draws
+from bvs_pymc.families.series.data import Series
+from bvs_pymc.families.series.gibbs import rough_draws
+from bvs_pymc.families.series.states import States
 from bvs_pymc.impact.study import Study
-from bvs_pymc.results.states import States
-from bvs_pymc.state.series import Series
-from bvs_pymc.work import Run, Tick, run_tasks
+from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.parallel import Run, Tick, run_tasks
 
 FEWEST_PEERS, MOST_PEERS = 5, 20
 

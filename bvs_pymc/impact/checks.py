@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_count, check_number
-from bvs_pymc.arrays import Floats
 from bvs_pymc.design.dates import show
 from bvs_pymc.impact import calibration, effects
 from bvs_pymc.impact.result import CausalImpact
 from bvs_pymc.impact.study import Study, make_study
 from bvs_pymc.results.display import Printed, Section
-from bvs_pymc.work import Run, Tick, run_tasks
+from bvs_pymc.support.arguments import check_count, check_number
+from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.parallel import Run, Tick, run_tasks
 
 _DRAWS = 500
 _FEWEST_FITTED = 8
@@ -68,12 +68,12 @@ class Placebos(Printed):
 
         count, alarms = len(self.table), int(self.table["significant"].sum())
         chance = bdtrc(alarms - 1, count, 1 - self.ci_prob) if alarms else 1.0
-        reading = "That is in line with the intervals."
+        conclusion = "That is in line with the intervals."
         if chance < _SURPRISING:
-            reading = "That is too many: the intervals are too narrow for these data."
+            conclusion = "That is too many: the intervals are too narrow for these data."
         return (
             f"{alarms} of {count} placebos show a significant effect, where chance alone gives "
-            f"{count * (1 - self.ci_prob):.1f}. {reading} The real effect is "
+            f"{count * (1 - self.ci_prob):.1f}. {conclusion} The real effect is "
             f"{abs(self.real['score']):.1f} sds from zero, and {self._as_large} of the placebos "
             "are as far."
         )

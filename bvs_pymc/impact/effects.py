@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_number
-from bvs_pymc.arrays import Flags, Floats
+from bvs_pymc.support.arguments import check_number
+from bvs_pymc.support.arrays import Flags, Floats
 
 _MOST_CROSSING = 0.001
 _MOST_DRAG = 0.3

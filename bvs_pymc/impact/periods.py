@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.design.dates import show, span_of
-from bvs_pymc.state.timeline import Timeline, in_zone
+from bvs_pymc.families.series.time.timeline import Timeline, in_zone
 
 
 class Period(NamedTuple):

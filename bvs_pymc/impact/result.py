@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arrays import Floats
+from bvs_pymc.families.series.results import SeriesFit
 from bvs_pymc.impact import effects, report
 from bvs_pymc.impact.saved import describe_study, restore_study
 from bvs_pymc.impact.study import Study
-from bvs_pymc.printable import printable
 from bvs_pymc.results.diagnostics import Diagnostics
 from bvs_pymc.results.display import Printed, Section
-from bvs_pymc.results.series import SeriesFit
+from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.printable import printable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -128,7 +128,7 @@ class CausalImpact(Printed):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file that `bvs_pymc.load` and ArviZ open. It holds the data."""
-        from bvs_pymc.storage import save
+        from bvs_pymc.results.saving import save
 
         save(self.fit, path, analysis=self)
 

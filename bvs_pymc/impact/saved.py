@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bvs_pymc.arguments import check_known
 from bvs_pymc.impact.study import MODEL_OPTIONS, Study
+from bvs_pymc.support.arguments import check_known
 
 STUDY_FIELDS = {
     "rows": "table",

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_choice, check_known, check_number, listed
-from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.design import table as tables
 from bvs_pymc.design.dates import show
 from bvs_pymc.design.formula import Factor, Formula
 from bvs_pymc.design.matrix import FEWEST_ROWS
+from bvs_pymc.families.builder import DataWarning
+from bvs_pymc.families.series.time.dated import is_blank, table_and_times
+from bvs_pymc.families.series.time.frequency import timelines
 from bvs_pymc.impact.periods import Period, rows_of
-from bvs_pymc.models.builder import DataWarning
-from bvs_pymc.state.dated import is_blank, table_and_times
-from bvs_pymc.state.frequency import timelines
+from bvs_pymc.priors.by_term import for_terms
+from bvs_pymc.support.arguments import check_choice, check_known, check_number, listed
+from bvs_pymc.support.arrays import Flags, Floats
 
 MODEL_OPTIONS = ("state", "slab", "inclusion", "noise", "always", "standardize")
 
@@ -160,7 +161,7 @@ class Study:
 
     def _options_for(self, controls: Collection[str]) -> dict[str, Any]:
         """The user's options, less what they say of any control but these."""
-        options = {key: _for_terms(value, controls) for key, value in self.options.items()}
+        options = {key: for_terms(value, controls) for key, value in self.options.items()}
         return {**options, "always": [name for name in self.forced if name in controls]}
 
     def earlier(self, pre_rows: int, lead: int, length: int) -> "Study":
@@ -196,16 +197,6 @@ class _Rescaled(Study):
     def in_data_units(self, modelled: Floats) -> Floats:
         mean, sd = self._unscaled._moments
         return super().in_data_units(mean + sd * (modelled - self.like[0]) / self.like[1])
-
-
-def _for_terms(prior: Any, terms: Collection[str]) -> Any:
-    """A prior whose settings by term name only these terms."""
-    by_term = {
-        key: {term: value for term, value in setting.items() if term in terms}
-        for key, setting in getattr(prior, "__dict__", {}).items()
-        if isinstance(setting, dict)
-    }
-    return replace(prior, **by_term) if by_term else prior
 
 
 def make_study(

@@ -7,41 +7,21 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from bvs_pymc.arrays import Floats
+from bvs_pymc.engines.compound.coordinates import Expansion
 from bvs_pymc.own_model.gaussian import Gaussian, find_mode, fits, run_pilot
 from bvs_pymc.own_model.graph import ModelGraph
-from bvs_pymc.work import Tick
+from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.parallel import Tick
 
 _RIDGE = 1e-3
 """The share of its diagonal added to a g-prior's precision, as the columns may be dependent."""
 
 
-class Expansion(NamedTuple):
-    """exp(h'β - β'Hβ/2), and the other continuous parameters θ = centre + spread v + slope β.
+class Approximated(NamedTuple):
+    """An `Expansion`, the slab's diagonal precision there, and whether it is nearly exact."""
 
-    Attributes
-    ----------
-    precision : (column, column) float
-        H, with θ integrated out.
-    shift : (column,) float
-        h.
-    slab_precision : (column,) float
-        The diagonal of the slab's precision, where the expansion was made.
-    centre : (entry,) float
-        For the coupled variables, the large ones and those apart, end to end.
-    spread : (coupled entry, coupled entry) float
-    slope : (coupled entry, column) float
-        It is 0 for a variable on which a slab depends.
-    gaussian : bool
-        Whether the posterior was nearly Gaussian around its mode.
-    """
-
-    precision: Floats
-    shift: Floats
+    expansion: Expansion
     slab_precision: Floats
-    centre: Floats
-    spread: Floats
-    slope: Floats
     gaussian: bool
 
 
@@ -56,9 +36,9 @@ class _AllIn:
         self.start, self.columns = graph.flat_initial(variables), graph.columns
         fixed = {variable: graph.initial(variable) for variable in graph.apart + graph.discrete}
         for gamma, block in zip(graph.gammas, graph.blocks, strict=True):
-            fixed[gamma] = block.terms.candidates.live.astype(gamma.dtype)
+            fixed[gamma] = block.live.astype(gamma.dtype)
         point = pt.vector(shape=self.start.shape)
-        slab = graph.slab(fixed | graph.split(point, variables))[1:]
+        slab = graph.slab(fixed | graph.split(point, variables))
         self._slab = pytensor.function([point], slab, mode="FAST_COMPILE", on_unused_input="ignore")
         self.precision = pytensor.shared(np.eye(self.columns))
         self.mean = pytensor.shared(np.zeros(self.columns))
@@ -85,7 +65,7 @@ class _AllIn:
         return bool(np.abs(np.log(ratio)).max() > 1)
 
 
-def expand(graph: ModelGraph, tick: Tick) -> Expansion:
+def expand(graph: ModelGraph, tick: Tick) -> Approximated:
     """Find the approximation. It depends on the model alone, and not on any seed."""
     target, rng = _AllIn(graph), np.random.default_rng(0)
     leading = target.columns + len(graph.flat_initial(graph.coupled))
@@ -95,7 +75,9 @@ def expand(graph: ModelGraph, tick: Tick) -> Expansion:
         gaussian = mode is not None and fits(target.density, mode, rng)
         if mode is None or not gaussian:
             mode = run_pilot(target.model, target.density, target.start, mode, leading, rng, tick)
-    return _eliminate(graph, target, mode, gaussian)
+    return Approximated(
+        _eliminate(graph, target, mode), np.diag(target.precision.get_value()), gaussian
+    )
 
 
 def _check_start(graph: ModelGraph, target: _AllIn) -> None:
@@ -117,24 +99,30 @@ def _mode(target: _AllIn, tick: Tick) -> Gaussian | None:
     return mode
 
 
-def _eliminate(graph: ModelGraph, target: _AllIn, found: Gaussian, gaussian: bool) -> Expansion:
-    """Integrate θ out of the joint Gaussian, and take the slab out of what is left."""
+def _eliminate(graph: ModelGraph, target: _AllIn, found: Gaussian) -> Expansion:
+    """Integrate the followers out of the joint Gaussian, and take the slab out of what is left."""
     columns, slab = target.columns, target.precision.get_value()
     inverse = np.linalg.inv(found.root)
     of_beta, of_others = inverse[:, :columns], inverse[:, columns:]
-    unit = np.linalg.norm(of_others, axis=0)
-    moves = [np.full(graph.initial(v).size, v not in graph.above_slabs) for v in graph.coupled]
+    moves = [np.full(graph.initial(v).size, v in graph.followers) for v in graph.coupled]
     moving = np.concatenate([np.empty(0, dtype=bool), *moves])
-    slope = np.zeros((len(moving), columns))
-    slope[moving] = -np.linalg.lstsq((of_others / unit)[:, moving], of_beta)[0] / unit[moving, None]
-    left = of_beta + of_others @ slope
+    unit, of_followers = np.linalg.norm(of_others, axis=0), of_others[:, moving]
+    slope = -np.linalg.lstsq(of_followers / unit[moving], of_beta)[0] / unit[moving, None]
+    left = of_beta + of_followers @ slope
     precision = _without_negative_part(left.T @ left - slab, np.linalg.norm(left, axis=0))
     beta = found.centre[:columns]
     shift = precision @ beta + slab @ (beta - target.mean.get_value())
     centre = np.r_[found.centre[columns:], graph.flat_initial(graph.apart)]
-    centre[: len(slope)] -= slope @ beta
-    spread = np.linalg.inv(np.linalg.qr(of_others, mode="r"))
-    return Expansion(precision, shift, np.diag(slab), centre, spread, slope, gaussian)
+    sds = np.r_[1 / unit, np.ones(len(centre) - len(unit))]
+    others, first = {v.name: (graph.initial(v), 0.0) for v in graph.discrete}, 0
+    for variable in graph.coupled + graph.large + graph.apart:
+        like = graph.initial(variable)
+        part, first = slice(first, first + like.size), first + like.size
+        others[variable.name] = centre[part].reshape(like.shape), sds[part].reshape(like.shape)
+    followers = {variable.name: graph.initial(variable).shape for variable in graph.followers}
+    origin = centre[: len(moving)][moving] - slope @ beta
+    spread = np.linalg.inv(np.linalg.qr(of_followers, mode="r"))
+    return Expansion(precision, shift, others, followers, origin, slope, spread)
 
 
 def _without_negative_part(matrix: Floats, unit: Floats) -> Floats:

@@ -12,8 +12,8 @@ import numpy as np
 import pymc as pm
 from pymc.blocking import DictToArrayBijection
 
-from bvs_pymc.arrays import Floats
-from bvs_pymc.work import Tick
+from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.parallel import Tick
 
 type Density = Callable[[Floats], tuple[Any, Floats]]
 """From a point, the log density and its gradient."""

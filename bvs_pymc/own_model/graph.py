@@ -1,17 +1,16 @@
 """A user's model as a function of its value variables, in which `sample` can substitute others."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import ancestors, graph_replace
 from pytensor.tensor import TensorVariable as Tensor
-from pytensor.tensor.linalg import block_diag
 
-from bvs_pymc.arrays import Floats
-from bvs_pymc.own_model.block import find_blocks
+from bvs_pymc.engines.compound.block import find_blocks, joint_parameters
+from bvs_pymc.engines.compound.variables import split
+from bvs_pymc.support.arrays import Floats
 
 _MOST_COUPLED = 500
 """The most entries of the other parameters that get a dense covariance."""
@@ -30,15 +29,15 @@ class ModelGraph:
     gammas, slabs : list of variables
         Each block's own.
     coupled : list of variables
-        The continuous ones that bear on the likelihood, and that move with the coefficients.
+        The continuous ones that bear on the likelihood.
+    followers : list of variables
+        Those of them that move with the coefficients.
     large : list of variables
         Those that bear on it too, but have too many entries.
     apart : list of variables
         The other continuous ones, such as a slab's sd or an inclusion probability.
     discrete : list of variables
         The user's own.
-    above_slabs : set of variables
-        Those on which a slab depends.
     """
 
     def __init__(self, model: Any) -> None:
@@ -59,15 +58,18 @@ class ModelGraph:
         fitting = (np.cumsum([self.initial(v).size for v in ranked]) <= _MOST_COUPLED).sum()
         self.coupled, self.large = ranked[:fitting], ranked[fitting:]
         self._bearing = [v for v in model.basic_RVs if v in bearing and v not in own]
-        values = set(ancestors(self._slab))
-        self.above_slabs = {v for v in model.free_RVs if model.rvs_to_values[v] in values}
-        if self.above_slabs & set(self.slabs):
+        slab = joint_parameters(self.blocks)
+        if set(ancestors(slab)) & set(self.slabs):
             raise ValueError("A slab's sd or scale cannot depend on a SpikeSlab's coefficients.")
+        self._slab = model.replace_rvs_by_values([slab.precision, slab.mean])
+        # Followers are declared last, so nothing else may depend on one.
+        above = set(ancestors([v for v in model.free_RVs if v not in self.coupled]))
+        self.followers = [variable for variable in self.coupled if variable not in above]
 
     @property
     def columns(self) -> int:
         """The number of working coefficients in all the blocks."""
-        return sum(len(block.terms.to_data) for block in self.blocks)
+        return sum(block.selection.X.shape[1] for block in self.blocks)
 
     def initial(self, variable: Tensor) -> Any:
         """A variable's initial value."""
@@ -79,53 +81,18 @@ class ModelGraph:
 
     def split(self, vector: Tensor, variables: Sequence[Tensor]) -> dict[Tensor, Tensor]:
         """Values for some variables, from a vector that holds them end to end."""
-        values, first = {}, 0
-        for variable in variables:
-            like = self.initial(variable)
-            part = vector[first : first + like.size] if like.ndim else vector[first]
-            part = part.reshape(like.shape) if like.ndim > 1 else part
-            values[variable] = pt.specify_shape(part, like.shape).astype(like.dtype)
-            first += like.size
-        return values
+        parts = split(vector, [self.initial(variable).shape for variable in variables])
+        pairs = zip(variables, parts, strict=True)
+        return {variable: part.astype(self.initial(variable).dtype) for variable, part in pairs}
 
     def slab(self, values: Values) -> list[Tensor]:
-        """The mask, the precision and the mean of all the blocks as one."""
+        """The precision and the mean of all the blocks as one."""
         return self._substitute(self._slab, values)
 
     def log_likelihood(self, values: Values) -> Tensor:
         """The log density of the data, and of the other parameters that bear on them."""
-        return self._substitute([self._log_density(self._bearing)], values)[0]
-
-    def log_density_without_slabs(self, values: Values) -> Tensor:
-        """The model's whole log density, less that of the slabs' values."""
-        variables = [variable for variable in self.model.basic_RVs if variable not in self.slabs]
-        return self._substitute([self._log_density(variables)], values)[0]
-
-    def outputs(self, values: Values) -> dict[str, Tensor]:
-        """What ``pm.sample`` would record: every free variable and deterministic, by name."""
-        named = [*self.model.free_RVs, *self.model.deterministics]
-        tensors = self._substitute(self.model.replace_rvs_by_values(named), values)
-        return {variable.name: tensor for variable, tensor in zip(named, tensors, strict=True)}
-
-    def _log_density(self, variables: Sequence[Tensor]) -> Tensor:
-        return pt.add(0.0, *(self._terms[v].sum() for v in [*variables, *self.model.potentials]))
-
-    @cached_property
-    def _terms(self) -> dict[Tensor, Tensor]:
-        variables = [*self.model.basic_RVs, *self.model.potentials]
-        return dict(zip(variables, self.model.logp(variables, sum=False), strict=True))
-
-    @cached_property
-    def _slab(self) -> list[Tensor]:
-        precisions = [block.precision for block in self.blocks]
-        if all(precision.ndim == 1 for precision in precisions):
-            precision = pt.concatenate(precisions)
-        else:
-            matrices = [p if p.ndim == 2 else pt.diag(p) for p in precisions]
-            precision = block_diag(*matrices) if len(matrices) > 1 else matrices[0]
-        mask = pt.concatenate([block.mask for block in self.blocks])
-        mean = pt.concatenate([block.mean for block in self.blocks])
-        return self.model.replace_rvs_by_values([mask, precision, mean])
+        terms = self.model.logp([*self._bearing, *self.model.potentials], sum=False)
+        return self._substitute([pt.add(0.0, *(term.sum() for term in terms))], values)[0]
 
     def _substitute(self, tensors: Sequence[Tensor], values: Values) -> list[Tensor]:
         changes = {self.model.rvs_to_values[v]: pt.as_tensor(new) for v, new in values.items()}

@@ -1,6 +1,7 @@
 """The draws of a user's model as the usual result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -10,15 +11,13 @@ import pymc as pm
 from pymc.backends.arviz import dict_to_dataset_drop_incompatible_coords as labelled
 from pymc.backends.arviz import find_constants, find_observations
 
-from bvs_pymc.arrays import Floats
-from bvs_pymc.compound.sampling import as_chains
-from bvs_pymc.outputs import Variables
-from bvs_pymc.own_model.block import Block
+from bvs_pymc.engines.compound.block import Block
+from bvs_pymc.engines.outputs import Chains, Variables
 from bvs_pymc.own_model.graph import ModelGraph
-from bvs_pymc.own_model.moves import joint_space
-from bvs_pymc.results.fit import Fit, Record
-from bvs_pymc.results.posterior import Layout, sampled_posterior
-from bvs_pymc.work import Run
+from bvs_pymc.own_model.search import joint_space
+from bvs_pymc.results.fit import Fit
+from bvs_pymc.results.posterior import Layout, Record, sampled_posterior
+from bvs_pymc.support.arrays import Floats
 
 _MOST_REPORTED = 1000
 """A variable with more entries than this is in ``idata`` only, and in no table."""
@@ -26,30 +25,28 @@ _MOST_REPORTED = 1000
 _PRIOR_DRAWS = 4000
 
 
-def make_fit(graph: ModelGraph, draws: Variables, stats: Variables, run: Run) -> Fit:
-    """`draws` holds the user's variables, by their own names."""
-    blocks, model = graph.blocks, graph.model
-    draws = {**draws, **{block.gamma: draws[block.gamma].astype(np.int8) for block in blocks}}
+def make_fit(graph: ModelGraph, chains: Chains) -> Fit:
+    """The chains hold the user's variables, by their own names."""
+    blocks, model, draws = graph.blocks, graph.model, dict(chains.variables)
     joined = {
         "gamma": np.concatenate([draws[block.gamma] for block in blocks], axis=-1),
-        "beta": np.concatenate([_by_column(draws[block.name]) for block in blocks], axis=-1),
+        "beta": np.concatenate([_by_column(draws[block.labels.name]) for block in blocks], axis=-1),
     }
-    if [block.name for block in blocks] == ["beta"] and draws["beta"].ndim == 3:
+    if [block.labels.name for block in blocks] == ["beta"] and draws["beta"].ndim == 3:
         del draws["beta"]
     keys = {name: _key(name, draws) for name in draws}
-    chains = as_chains({**joined, **{keys[name]: draws[name] for name in draws}}, stats, run)
+    chains = replace(chains, variables={**joined, **{keys[name]: draws[name] for name in draws}})
     layout = _layout(graph, draws, keys)
-    count, length = joined["gamma"].shape[:2]
     settings = {
-        (label if len(blocks) == 1 else f"{label} of {block.name}"): text
+        (label if len(blocks) == 1 else f"{label} of {block.labels.name}"): text
         for block in blocks
-        for label, text in block.settings.items()
+        for label, text in block.labels.settings.items()
     }
-    settings["run"] = f"{count} chains of {length:,} draws, after {chains.tune:,} to tune"
+    settings["run"] = str(chains)
     notes = tuple(
-        f"{block.name}: {note}" if len(blocks) > 1 else note
+        f"{block.labels.name}: {note}" if len(blocks) > 1 else note
         for block in blocks
-        for note in block.terms.notes
+        for note in block.labels.terms.notes
     )
     title = f"Your own PyMC model, with {len(layout.terms):,} terms"
     fit = Fit(sampled_posterior(chains, layout), layout, Record(title, "compound", settings, notes))
@@ -74,15 +71,21 @@ def _unused(name: str, taken: Any) -> str:
 
 
 def _label(blocks: Sequence[Block], block: Block, label: str) -> str:
-    return label if len(blocks) == 1 else f"{block.name}[{label}]"
+    return label if len(blocks) == 1 else f"{block.labels.name}[{label}]"
 
 
 def _layout(graph: ModelGraph, draws: Variables, keys: dict[str, str]) -> Layout:
     blocks, model = graph.blocks, graph.model
-    terms = tuple(_label(blocks, block, name) for block in blocks for name in block.terms.names)
-    columns = tuple(_label(blocks, block, name) for block in blocks for name in block.terms.columns)
-    firsts = np.cumsum([0, *(len(block.terms.names) for block in blocks[:-1])])
-    owners = [b.terms.term_of_column + first for b, first in zip(blocks, firsts, strict=True)]
+    terms = tuple(
+        _label(blocks, block, name) for block in blocks for name in block.labels.terms.names
+    )
+    columns = tuple(
+        _label(blocks, block, name) for block in blocks for name in block.labels.terms.columns
+    )
+    firsts = np.cumsum([0, *(len(block.labels.terms.names) for block in blocks[:-1])])
+    owners = [
+        b.labels.terms.term_of_column + first for b, first in zip(blocks, firsts, strict=True)
+    ]
     dims = {keys[name]: _dims(model, name, values) for name, values in draws.items()}
     if "beta" in model.named_vars_to_dims and "beta" not in draws:
         dims["beta"] = _dims(model, "beta", np.empty((0, 0, 0)))
@@ -102,7 +105,7 @@ def _layout(graph: ModelGraph, draws: Variables, keys: dict[str, str]) -> Layout
         terms,
         columns,
         np.concatenate(owners),
-        np.concatenate([block.terms.candidates.live for block in blocks]),
+        np.concatenate([block.live for block in blocks]),
         joint_space(blocks),
         tuple(keys[name] for name in _reported(graph, draws)),
         dims,
@@ -126,8 +129,8 @@ def _index(labels: Sequence[Any]) -> Any:
 
 def _reported(graph: ModelGraph, draws: Variables) -> list[str]:
     """The user's free variables, and those deterministics that are one number."""
-    own = {name for block in graph.blocks for name in (block.name, block.gamma, block.slab)}
-    own |= {f"{block.name}_g_growth" for block in graph.blocks}
+    own = {name for block in graph.blocks for name in (block.labels.name, block.gamma, block.slab)}
+    own |= {f"{block.labels.name}_g_growth" for block in graph.blocks}
     free = {variable.name for variable in graph.model.free_RVs}
     return [
         name
@@ -141,15 +144,17 @@ def _prior_margins(blocks: Sequence[Block]) -> tuple[Floats, Floats] | None:
     random = [block for block in blocks if block.probability is not None]
     if len(blocks) == 1 and not random:
         return None
-    drawn = dict(zip((block.name for block in random), _drawn_probabilities(random), strict=True))
+    drawn = dict(
+        zip((block.labels.name for block in random), _drawn_probabilities(random), strict=True)
+    )
     inclusions, size = [], np.ones((_PRIOR_DRAWS if random else 1, 1))
     for block in blocks:
-        live, space = block.terms.candidates.live, block.terms.candidates.space
+        live, space = block.live, block.selection.space
         if block.probability is None:
             inclusions.append(space.margins[0])
             size = np.array([np.convolve(row, space.margins[1]) for row in size])
         else:
-            chances = drawn[block.name][:, live]
+            chances = drawn[block.labels.name][:, live]
             inclusions.append(np.where(space.forced, 1.0, chances.mean(axis=0)))
             size = reduce(_with_one_more, chances.T[space.free], size)
     return np.concatenate(inclusions), size.mean(axis=0)
@@ -161,7 +166,7 @@ def _drawn_probabilities(blocks: Sequence[Block]) -> list[Floats]:
     try:
         return pm.draw([block.probability for block in blocks], _PRIOR_DRAWS, random_seed=0)
     except NotImplementedError:  # an improper prior, under which there is no prior inclusion
-        return [np.full((_PRIOR_DRAWS, len(block.terms.names)), np.nan) for block in blocks]
+        return [np.full((_PRIOR_DRAWS, len(block.labels.terms.names)), np.nan) for block in blocks]
 
 
 def _with_one_more(size: Floats, chance: Floats) -> Floats:

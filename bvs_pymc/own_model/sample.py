@@ -8,23 +8,17 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bvs_pymc.arguments import check_number
-from bvs_pymc.compound.sampling import Declaration, sample_compound
-from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS
-from bvs_pymc.modes.search import Modes
+from bvs_pymc.engines.compound import MOST_COLUMNS
+from bvs_pymc.engines.compound.sampling import CompoundSampler
 from bvs_pymc.own_model.approximation import expand
 from bvs_pymc.own_model.graph import ModelGraph
-from bvs_pymc.own_model.moves import (
-    dispersed_starts,
-    find_modes,
-    joint_space,
-    needs_trades,
-)
-from bvs_pymc.own_model.private import RECORDED, declare_private
 from bvs_pymc.own_model.result import make_fit
+from bvs_pymc.own_model.search import find_modes
 from bvs_pymc.results.diagnostics import ConvergenceWarning, alarms
 from bvs_pymc.results.fit import Fit
-from bvs_pymc.work import Run, Tick, run_task
+from bvs_pymc.results.stopping import sample_until_precise
+from bvs_pymc.support.arguments import check_number
+from bvs_pymc.support.parallel import Run, run_task
 
 
 def sample(
@@ -48,7 +42,8 @@ def sample(
     Parameters
     ----------
     draws, tune : int, optional
-        The draws kept from each chain, 2,500 by default, and those discarded first.
+        The draws kept from each chain, and those discarded first. Without `draws`, the run goes on
+        until its diagnostics pass and inclusion is precise, as in a builder's ``fit``.
     chains : int
         Each starts from different terms.
     random_seed : int or Generator, optional
@@ -72,16 +67,21 @@ def sample(
     if target_accept is not None:
         check_number("target_accept", target_accept, below=1)
     graph = ModelGraph(_whole_model(model))
-    if graph.columns > MOST_COMPOUND_COLUMNS:
+    if graph.columns > MOST_COLUMNS:
         raise ValueError(
-            f"sample takes up to {MOST_COMPOUND_COLUMNS} coefficients in all, and this model has "
+            f"sample takes up to {MOST_COLUMNS} coefficients in all, and this model has "
             f"{graph.columns:,}."
         )
-    declaration, modes = run_task(partial(_declare, graph, target_accept), "Approximating", run)
-    starts = partial(dispersed_starts, graph.blocks, declaration, modes)
-    variables, stats = sample_compound(declaration, starts, run)
-    own = {n.removeprefix(RECORDED): v for n, v in variables.items() if n.startswith(RECORDED)}
-    fit = make_fit(graph, own, stats, run)
+    found = run_task(partial(expand, graph), "Approximating", run)
+    recorded = [variable.name for variable in graph.model.unobserved_RVs]
+    target_accept = target_accept or (0.8 if found.gaussian else 0.9)
+    sampler = CompoundSampler(graph.model, found.expansion, recorded, target_accept)
+    fit = sample_until_precise(
+        partial(sampler.sample, run=run),
+        lambda seen: run_task(partial(find_modes, graph.blocks, found, seen), "Finding modes", run),
+        partial(make_fit, graph),
+        run,
+    )
     for problem in alarms(fit.posterior, fit.layout, "own"):
         warnings.warn(problem, ConvergenceWarning, stacklevel=2)
     return fit
@@ -92,19 +92,3 @@ def _whole_model(model: Any) -> Any:
     if not hasattr(model, "free_RVs"):
         raise ValueError("Call sample inside `with pm.Model():`, or pass a pm.Model as model=.")
     return model.root
-
-
-def _declare(
-    graph: ModelGraph, target_accept: float | None, tick: Tick
-) -> tuple[Declaration, Modes]:
-    expansion = expand(graph, tick)
-    live = np.flatnonzero(np.concatenate([block.terms.candidates.live for block in graph.blocks]))
-    modes = find_modes(graph.blocks, expansion, tick)
-    sets = [live[terms] for terms in (*modes.twins, *modes.jumps.sets)]
-    declaration = Declaration(
-        declare_private(graph, expansion),
-        {"gamma": live[joint_space(graph.blocks).free]},
-        {"gamma": sets} if sets or any(map(needs_trades, graph.blocks)) else {},
-        {"target_accept": target_accept or (0.8 if expansion.gaussian else 0.9)},
-    )
-    return declaration, modes

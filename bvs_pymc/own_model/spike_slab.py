@@ -11,21 +11,21 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from bvs_pymc.arguments import check_count, check_number, listed
-from bvs_pymc.compound.coordinates import SlabPrior
-from bvs_pymc.compound.indicators import column_mask, indicators
-from bvs_pymc.compound.priors import slab_prior
-from bvs_pymc.models.builder import MOST_COMPOUND_COLUMNS, DataWarning
-from bvs_pymc.own_model.block import Block
-from bvs_pymc.own_model.terms import Terms, make_terms, read_columns, read_groups
-from bvs_pymc.priors import slabs
+from bvs_pymc.design.matrix import DataWarning
+from bvs_pymc.design.selection import Selection
+from bvs_pymc.engines.compound import MOST_COLUMNS
+from bvs_pymc.engines.compound.indicators import indicators
+from bvs_pymc.engines.compound.spike_slab import spike_and_slab
+from bvs_pymc.own_model.terms import BlockLabels, BlockTerms, make_terms, read_columns, read_groups
 from bvs_pymc.priors.inclusion import Bernoulli, Inclusion
-from bvs_pymc.priors.resolved import GaussianSlab, GMixture, needs_full_rank, resolve_slab
+from bvs_pymc.priors.resolved import Columns
+from bvs_pymc.priors.slabs import NormalSlab, Slab, resolve_slab
+from bvs_pymc.support.arguments import check_count, check_number, listed
 
 
 def SpikeSlab(
     name: str,
-    slab: slabs.Slab | None = None,
+    slab: Slab | None = None,
     inclusion: Inclusion | None = None,
     *,
     dims: str | Sequence[str] | None = None,
@@ -80,35 +80,33 @@ def SpikeSlab(
     stated = inclusion if probability is None else Bernoulli(0.5)
     terms = make_terms(columns, read_groups(groups, columns, shape), stated, always, values)
     # Everything is checked before the first variable is declared, so an error leaves no trace.
-    slab, resolved, sd = _resolve(slab, terms)
+    slab, selection, sd = _resolve(slab, terms)
     scale = _checked_scale(scale)
     if probability is not None:
         probability = _by_term("The inclusion probability", probability, terms, shape)
-        if needs_full_rank(resolved) and terms.dependent:
+        if not selection.all_possible:
             raise ValueError(
                 "X has dependent columns, so a g-prior takes no random inclusion probability. Use "
                 "BetaBinomial(), or ShrunkGPrior()."
             )
     if sd is not None:
-        sd = column_mask(_by_term("The slab's sd", sd, terms, shape), terms.widths)
+        sd = _by_term("The slab's sd", sd, terms, shape)
     for note in terms.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
 
-    gram = None if terms.factor is None else terms.factor.T @ terms.factor
-    prior = slab_prior(resolved, gram, g_name=f"{name}_g")
-    if sd is not None:
-        prior = prior._replace(precision=sd**-2)
-    gamma = _declare_indicators(model, name, terms, dims, probability, prior.checks_rank)
-    mask, precision, mean = _slab_parameters(prior, column_mask(gamma, terms.widths), scale)
-    working = _declare_slab(f"{name}_slab", mask, precision, mean)
-    selected = _in_data_units(pt.where(mask, working, 0.0), terms)
-    beta = pm.Deterministic(name, selected.reshape(shape), dims=dims)
     shown = terms.candidates.prior if probability is None else inclusion
     settings = {"slab": repr(slab), "inclusion": repr(shown)}
-    tensors = mask, precision, mean, probability
-    names = beta.name, gamma.name, working.name
-    Block(*names, terms, *tensors, prior.checks_rank, settings).attach(model)
-    return beta
+    working = spike_and_slab(
+        (f"{name}_slab", f"{name}_g"),
+        _declare_indicators(name, terms, selection, dims, probability),
+        selection,
+        terms.candidates.live,
+        scale,
+        sd=sd,
+        probability=probability,
+        labels=BlockLabels(model.name_for(name), terms, settings),
+    )
+    return pm.Deterministic(name, _in_data_units(working, terms).reshape(shape), dims=dims)
 
 
 def _current_model(name: str) -> Any:
@@ -148,9 +146,9 @@ def _label_columns(
         raise ValueError(f"X has {X.shape[1]} columns, but the coefficients' shape is {found}.")
     if headers and axes[0] != headers and set(axes[0] or ()) == set(headers):
         raise ValueError("X has the labels of dims in another order. Put its columns in theirs.")
-    if not 1 <= math.prod(found) <= MOST_COMPOUND_COLUMNS:
+    if not 1 <= math.prod(found) <= MOST_COLUMNS:
         raise ValueError(
-            f"SpikeSlab takes 1 to {MOST_COMPOUND_COLUMNS} coefficients, not {math.prod(found):,}."
+            f"SpikeSlab takes 1 to {MOST_COLUMNS} coefficients, not {math.prod(found):,}."
         )
     named = [axis or [f"x{j}" for j in range(n)] for axis, n in zip(axes, found, strict=True)]
     return [", ".join(parts) for parts in product(*named)], found
@@ -166,32 +164,24 @@ def _random_probability(inclusion: Inclusion | None) -> Tensor | None:
     return inclusion.probability
 
 
-def _resolve(
-    slab: slabs.Slab | None, terms: Terms
-) -> tuple[slabs.Slab, GaussianSlab | GMixture, Any]:
-    """The slab with its defaults filled in, as numbers, and its sd if that is a tensor."""
-    if slab is None and terms.factor is None:
+def _resolve(slab: Slab | None, terms: BlockTerms) -> tuple[Slab, Selection, Any]:
+    """The slab with its defaults filled in, the block as numbers, and the sd if it is a tensor."""
+    if slab is None and not terms.rows:
         raise ValueError(
             "SpikeSlab has neither X= nor a slab, and no default slab suits columns in unknown "
             "units. Pass the columns as X=, or state a slab in their units, as NormalSlab(sd)."
         )
-    slab = slabs.NormalSlab() if slab is None else slab
-    if isinstance(slab, slabs.BIC | slabs.EmpiricalBayes):
-        raise ValueError(f"{slab!r} is a score and no prior, so it has no place in a PyMC model.")
-    on_columns = slabs.GPrior | slabs.ShrunkGPrior | slabs.HyperG | slabs.ZellnerSiow
-    if terms.factor is None and isinstance(slab, on_columns):
+    if not terms.rows and getattr(slab, "needs_columns", False):
         raise ValueError(f"{slab!r} is built from the columns. Pass them to SpikeSlab as X=.")
-    sd = slab.sd if isinstance(slab, slabs.NormalSlab) and hasattr(slab.sd, "owner") else None
-    squares = np.ones(terms.widths.sum()) if terms.factor is None else (terms.factor**2).sum(0)
-    fixed = slab if sd is None else slabs.NormalSlab()
-    filled, resolved = resolve_slab(fixed, terms.names, terms.widths, squares, terms.rows)
-    assert isinstance(resolved, GaussianSlab | GMixture)
-    if needs_full_rank(resolved) and not terms.has_full_rank(terms.candidates.space.forced):
-        raise ValueError(
-            f"The forced terms have linearly dependent columns, so {slab!r} does not exist. "
-            "Drop one, or use ShrunkGPrior()."
-        )
-    return filled if sd is None else slab, resolved, sd
+    sd = getattr(slab, "sd", None)
+    sd = sd if hasattr(sd, "owner") else None
+    columns = Columns.of(terms.factor, terms.names, terms.widths, terms.rows)
+    filled, resolved = resolve_slab(slab if slab and sd is None else NormalSlab(), columns)
+    if resolved.score:
+        raise ValueError(f"{slab!r} is a score and no prior, so it has no place in a PyMC model.")
+    selection = terms.selection(resolved)
+    selection.check_forced(filled, np.array(terms.names)[terms.candidates.live])
+    return slab if slab and sd is not None else filled, selection, sd
 
 
 def _checked_scale(scale: Any) -> Tensor:
@@ -202,7 +192,7 @@ def _checked_scale(scale: Any) -> Tensor:
     return pt.cast(pt.as_tensor(scale), "float64")
 
 
-def _by_term(what: str, values: Tensor, terms: Terms, shape: tuple[int, ...]) -> Tensor:
+def _by_term(what: str, values: Tensor, terms: BlockTerms, shape: tuple[int, ...]) -> Tensor:
     """A tensor that has one value, or one for each term, as a vector over the terms."""
     count, found = len(terms.names), tuple(values.shape.eval(mode="FAST_COMPILE").tolist())
     values = pt.cast(values, "float64")
@@ -216,46 +206,27 @@ def _by_term(what: str, values: Tensor, terms: Terms, shape: tuple[int, ...]) ->
 
 
 def _declare_indicators(
-    model: Any,
     name: str,
-    terms: Terms,
+    terms: BlockTerms,
+    selection: Selection,
     dims: tuple[str, ...] | None,
     probability: Tensor | None,
-    checks_rank: bool,
 ) -> Tensor:
-    live, space = terms.candidates.live, terms.candidates.space
+    model, live, space = pm.modelcontext(None), terms.candidates.live, selection.space
     if dims is not None and len(dims) == 1 and terms.names == terms.columns:
         [dim] = dims
     else:
         dim = model.name_for(f"{name}_term")
         model.add_coord(dim, terms.names)
     if probability is None:
-        possible = terms.has_full_rank if checks_rank and terms.dependent else None
-        return indicators(f"{name}_gamma", space, live, dim, possible)
+        return indicators(f"{name}_gamma", selection, live, dim)
     forced = np.zeros(len(live))
     forced[live] = space.forced
-    return pm.Bernoulli(
-        f"{name}_gamma", pt.where(live & (forced == 0), probability, forced), dims=dim
-    )
+    probability = pt.where(live & (forced == 0), probability, forced)
+    return pm.Bernoulli(f"{name}_gamma", probability, shape=len(live), dims=dim)
 
 
-def _slab_parameters(prior: SlabPrior, included: Tensor, scale: Tensor) -> list[Tensor]:
-    """The mask of the coefficients that are not exactly 0, the precision, and the mean."""
-    mask, precision = pt.cast(included, "float64"), pt.as_tensor(prior.precision)
-    if prior.spike_precision is not None:
-        mask, precision = pt.ones(mask.type.shape), pt.where(mask, precision, prior.spike_precision)
-    return [mask, precision / scale**2, pt.as_tensor(np.zeros(mask.type.shape) + prior.mean)]
-
-
-def _declare_slab(name: str, mask: Tensor, precision: Tensor, mean: Tensor) -> Tensor:
-    """The values of the terms that are in. Each of the others is independent of all the rest."""
-    if precision.ndim == 1:
-        return pm.Normal(name, mean, precision**-0.5, shape=mask.type.shape)
-    linked = pt.maximum(pt.outer(mask, mask), np.eye(mask.type.shape[0]))
-    return pm.MvNormal(name, mean, tau=linked * precision, shape=mask.type.shape)
-
-
-def _in_data_units(working: Tensor, terms: Terms) -> Tensor:
+def _in_data_units(working: Tensor, terms: BlockTerms) -> Tensor:
     transform = terms.to_data
     if len(transform) == len(terms.columns) and not np.any(transform - np.diag(np.diag(transform))):
         return working * np.diag(transform)

@@ -2,27 +2,26 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_known, listed
-from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.design.basis import centre_columns, make_basis
 from bvs_pymc.design.estimable import TermDirections, estimable_candidates
+from bvs_pymc.design.least_squares import compress
+from bvs_pymc.design.selection import Selection
 from bvs_pymc.design.table import as_numbers, describe_rows
 from bvs_pymc.priors.inclusion import Inclusion
-from bvs_pymc.priors.resolved import GaussianSlab
+from bvs_pymc.priors.resolved import ResolvedSlab
 from bvs_pymc.priors.space import Candidates, resolve_inclusion
-from bvs_pymc.regression import Regression
-from bvs_pymc.regression import compress as compress_rows
+from bvs_pymc.support.arguments import check_known, listed
+from bvs_pymc.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Terms:
+class BlockTerms:
     """A block's labels, and the working columns on which its slab is stated.
 
     Attributes
@@ -35,9 +34,10 @@ class Terms:
         Each term's number of working columns.
     to_data : (working column, column) float
         Working coefficients times this are the user's.
-    factor : (row, working column) float, optional
-        With X, a short matrix that has the inner products of its centred working columns.
+    factor : (row, working column) float
+        A short matrix that has the inner products of the centred working columns.
     rows : int
+        Without X this is 0, and the factor has no rows.
     notes : tuple of str
         They name the terms that X cannot estimate.
     """
@@ -48,26 +48,22 @@ class Terms:
     candidates: Candidates
     widths: Ints
     to_data: Floats
-    factor: Floats | None = None
-    rows: int = 0
-    notes: tuple[str, ...] = ()
+    factor: Floats
+    rows: int
+    notes: tuple[str, ...]
 
-    def has_full_rank(self, model: Flags) -> bool:
-        """Whether the columns of X are independent, for a model over the live terms."""
-        return self._regression.has_full_rank(model)
-
-    @cached_property
-    def dependent(self) -> bool:
-        """Whether some model has dependent columns of X."""
-        return not self.has_full_rank(np.ones(self.candidates.live.sum(), dtype=bool))
-
-    @cached_property
-    def _regression(self) -> Regression:
-        assert self.factor is not None
+    def selection(self, slab: ResolvedSlab) -> Selection:
+        """The block as the compound route takes it."""
         starts = np.r_[0, np.cumsum(self.widths[self.candidates.live])]
-        X, y, zeros = self.factor, np.zeros(len(self.factor)), np.zeros(starts[-1])
-        slab = GaussianSlab(1.0, zeros, zeros, True)
-        return Regression(X, y, self.rows, starts, self.candidates.space, slab, self.rows, 0, 0)
+        return Selection(self.factor, starts, self.candidates.space, slab)
+
+
+class BlockLabels(NamedTuple):
+    """What a result shows of a block: its coefficients' name, its terms, and its priors as text."""
+
+    name: str
+    terms: BlockTerms
+    settings: dict[str, str]
 
 
 def make_terms(
@@ -76,7 +72,7 @@ def make_terms(
     inclusion: Inclusion | None,
     always: Collection[str],
     X: Floats | None,
-) -> Terms:
+) -> BlockTerms:
     """The terms of some columns, given the name of each column's term. X is overwritten."""
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
         raise ValueError(
@@ -100,14 +96,14 @@ def make_terms(
     if not candidates.live.any():
         raise ValueError("Every term is constant or forced out, so there is nothing to select.")
     placed = np.eye(len(columns))[order]
-    terms = Terms(names, (*columns,), term_of_column, candidates, widths, placed, notes=(*notes,))
+    labels = names, (*columns,), term_of_column, candidates
     if X is None:
-        kept = np.repeat(candidates.live, widths)
-        return replace(terms, widths=widths * candidates.live, to_data=placed[kept])
+        kept = placed[np.repeat(candidates.live, widths)]
+        return BlockTerms(*labels, widths * candidates.live, kept, np.empty((0, len(kept))), 0, ())
     basis, working = make_basis(X, moments, widths, candidates.live, None, True, reduced)
-    factor, _ = compress_rows(working, np.zeros(len(X)), np.zeros(working.shape[1]), None)
+    factor, _ = compress(working, np.zeros(len(X)), np.zeros(working.shape[1]), None)
     to_data = basis.to_data(np.eye(working.shape[1])) @ placed
-    return replace(terms, widths=basis.widths, to_data=to_data, factor=factor, rows=len(X))
+    return BlockTerms(*labels, basis.widths, to_data, factor, len(X), (*notes,))
 
 
 def read_groups(groups: Any, columns: Sequence[str], shape: tuple[int, ...]) -> list[str]:

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from bvs_pymc.results.series import SeriesFit
-from bvs_pymc.state.series import Series
+from bvs_pymc.families.series.data import Series
+from bvs_pymc.families.series.results import SeriesFit
 
 from . import frame
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_count, check_known
-from bvs_pymc.arrays import Ints
 from bvs_pymc.results.fit import Fit
+from bvs_pymc.support.arguments import check_count, check_known
+from bvs_pymc.support.arrays import Ints
 
 type Terms = Sequence[str] | str | None
 

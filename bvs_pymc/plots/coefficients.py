@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from bvs_pymc.arrays import Floats
 from bvs_pymc.results.fit import Fit
+from bvs_pymc.support.arrays import Floats
 
 from . import frame
 from .choice import Terms, choose_columns, counted

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from bvs_pymc.results.series import SeriesFit
+from bvs_pymc.families.series.results import SeriesFit
 
 from . import bands, frame
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bvs_pymc.results.series import SeriesFit
+from bvs_pymc.families.series.results import SeriesFit
 
 from . import bands, frame
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bvs_pymc.design.table import as_numbers
-from bvs_pymc.results.series import SeriesFit
+from bvs_pymc.families.series.results import SeriesFit
 
 from . import bands, frame
 

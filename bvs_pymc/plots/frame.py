@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bvs_pymc.printable import printable
+from bvs_pymc.support.printable import printable
 
 # From Okabe and Ito's palette, whose colours people with colour blindness can tell apart.
 BLUE = "#0072B2"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bvs_pymc.results.ordinal import OrdinalFit, check_ordinal
+from bvs_pymc.families.ordinal.results import OrdinalFit, check_ordinal
 
 from . import frame
 from .levels import grid_of, response_label

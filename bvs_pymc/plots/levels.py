@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bvs_pymc.design.contrasts import categories
-from bvs_pymc.results.ordinal import OrdinalFit, check_ordinal
+from bvs_pymc.families.ordinal.results import OrdinalFit, check_ordinal
 
 from . import frame
 

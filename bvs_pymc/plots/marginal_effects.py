@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from bvs_pymc.arguments import check_count
-from bvs_pymc.results.ordinal import OrdinalFit, check_ordinal
+from bvs_pymc.families.ordinal.results import OrdinalFit, check_ordinal
+from bvs_pymc.support.arguments import check_count
 
 from . import frame
 from .levels import grid_of, legend_columns, level_colours, response_label

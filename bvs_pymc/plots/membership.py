@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bvs_pymc.arguments import check_count
-from bvs_pymc.arrays import Flags, Floats
 from bvs_pymc.results.fit import Fit
+from bvs_pymc.support.arguments import check_count
+from bvs_pymc.support.arrays import Flags, Floats
 
 from .choice import Terms, choose_terms
 

@@ -2,8 +2,8 @@
 
 from dataclasses import KW_ONLY, dataclass, fields
 
-from bvs_pymc.arguments import check_choice, check_count, check_number, check_share
 from bvs_pymc.priors.by_term import ByTerm, checked
+from bvs_pymc.support.arguments import check_choice, check_count, check_number, check_share
 
 
 @dataclass(frozen=True, repr=False)

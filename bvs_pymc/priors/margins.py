@@ -12,7 +12,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from bvs_pymc.arrays import Flags, Floats, Ints
+from bvs_pymc.support.arrays import Flags, Floats, Ints
 
 _MOST_PARENTS = 12
 _SWEEPS = 20_000

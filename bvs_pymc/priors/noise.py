@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bvs_pymc.arguments import check_number, check_share
+from bvs_pymc.support.arguments import check_number, check_share
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,36 @@
-"""Slabs resolved for given columns: the numbers that the routes read."""
+"""A slab as the numbers that the routes read. No route knows which slab they came from."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bvs_pymc.arguments import listed
-from bvs_pymc.arrays import Floats, Ints
-from bvs_pymc.priors import slabs
-from bvs_pymc.priors.by_term import spread
+from bvs_pymc.support.arrays import Floats, Ints
 
 
-@dataclass(frozen=True)
-class GaussianSlab:
-    """β_γ ~ N(mean_γ, Ω_γ⁻¹), times σ² if `scales_with_noise`.
+class Columns(NamedTuple):
+    """What a slab is told of the working columns.
 
-    Ω = gram_weight X'X + diag(ridge). A coefficient that is out is N(0, spike_sd²). The arrays
-    have a value for each column.
+    Attributes
+    ----------
+    terms : sequence of str
+    widths : (term,) int
+        Each term's number of columns, which is 0 for one that is in no model.
+    squares : (column,) float
+        The diagonal of X'X.
+    rows : int
     """
 
-    gram_weight: float
-    ridge: Floats
-    mean: Floats
-    scales_with_noise: bool
-    spike_sd: float = 0.0
+    terms: Sequence[str]
+    widths: Ints
+    squares: Floats
+    rows: int
 
-    @property
-    def g(self) -> float | None:
-        """Its g if this is a plain g-prior, which has shortcuts, and otherwise None."""
-        plain = self.gram_weight > 0 and not (self.ridge.any() or self.mean.any())
-        return 1 / self.gram_weight if plain else None
+    @classmethod
+    def of(cls, X: Floats, terms: Sequence[str], widths: Ints, rows: int) -> "Columns":
+        """From the columns themselves, or any matrix that has their inner products."""
+        return cls(terms, widths, np.einsum("ij,ij->j", X, X), rows)
 
 
 class GMixture(NamedTuple):
@@ -44,55 +42,50 @@ class GMixture(NamedTuple):
     tail: float
     scale: float
 
-
-type ResolvedSlab = GaussianSlab | GMixture | slabs.BIC | slabs.EmpiricalBayes
-
-
-def needs_full_rank(slab: ResolvedSlab) -> bool:
-    """Whether the slab gives probability 0 to a model with dependent columns."""
-    return not (isinstance(slab, GaussianSlab) and slab.ridge.all())
+    def log_density(self, log_g: Any) -> Any:
+        """That of log g."""
+        g = np.exp(log_g)
+        fall = self.rate / g + self.tail * np.log1p(g / self.scale)
+        return self.log_constant + (1 - self.power) * log_g - fall
 
 
-def resolve_slab(
-    slab: slabs.Slab, terms: Sequence[str], widths: Ints, squares: Floats, rows: int
-) -> tuple[slabs.Slab, ResolvedSlab]:
-    """The slab with its defaults filled in, and as numbers.
+@dataclass(frozen=True)
+class ResolvedSlab:
+    """β_γ ~ N(mean_γ, Ω_γ⁻¹), where Ω = gram_weight X'X + diag(ridge).
 
-    Parameters
+    Attributes
     ----------
-    slab : Slab
-    terms : sequence of str
-    widths : (term,) int
-        Each term's number of columns, which is 0 for one that is in no model.
-    squares : (column,) float
-        The diagonal of X'X.
-    rows : int
+    gram_weight : float
+    ridge, mean : (column,) float
+    scales_with_noise : bool
+        Whether that covariance is multiplied by σ².
+    spike_sd : float
+        A coefficient that is out is N(0, spike_sd²).
+    mixture : GMixture, optional
+        The prior of a factor g on the covariance.
+    score : {"bic", "empirical"}, optional
+        A way to weigh models that takes the place of a prior.
     """
-    zeros = np.zeros_like(squares)
-    match slab:
-        case slabs.GPrior(g):
-            if g is None or isinstance(g, str):
-                g = rows if g is None else max(rows, len(squares) ** 2)
-            return replace(slab, g=g), GaussianSlab(1 / g, zeros, zeros, True)
-        case slabs.ShrunkGPrior(weight, shrinkage, mean):
-            means = spread("mean", mean or 0.0, terms, default=0.0)
-            if wide := list(compress(terms, (widths > 1) & (means != 0))):
-                raise ValueError(f"mean must be 0 for a term of several columns: {listed(wide)}.")
-            gram_weight, ridge = (
-                weight / rows * (1 - shrinkage),
-                weight / rows * shrinkage * squares,
-            )
-            return slab, GaussianSlab(gram_weight, ridge, np.repeat(means, widths), True)
-        case slabs.NormalSlab(sd):
-            sds = np.repeat(spread("sd", sd, terms, default=1.0), widths)
-            return slab, GaussianSlab(0.0, sds**-2, zeros, False)
-        case slabs.SSVS(spike_sd, slab_sd):
-            return slab, GaussianSlab(0.0, zeros + slab_sd**-2.0, zeros, False, float(spike_sd))
-        case slabs.HyperG(a):
-            scale = float(rows) if isinstance(slab, slabs.HyperGN) else 1.0
-            return slab, GMixture(math.log((a - 2) / (2 * scale)), 0.0, 0.0, a / 2, scale)
-        case slabs.ZellnerSiow():
-            return slab, GMixture(math.log(rows / (2 * math.pi)) / 2, 1.5, rows / 2, 0.0, 1.0)
-        case slabs.BIC() | slabs.EmpiricalBayes():
-            return slab, slab
-    raise ValueError(f"slab must be a slab such as GPrior() or NormalSlab(1.0), not {slab!r}.")
+
+    gram_weight: float
+    ridge: Floats
+    mean: Floats
+    scales_with_noise: bool = True
+    spike_sd: float = 0.0
+    mixture: GMixture | None = None
+    score: Literal["bic", "empirical"] | None = None
+
+    @property
+    def has_determinant(self) -> bool:
+        """Whether the evidence depends on more than a model's fit and size, unlike a g-prior's."""
+        return bool(self.gram_weight == 0 or self.ridge.any() or self.mean.any())
+
+    @property
+    def g(self) -> float | None:
+        """Its g, if this is a g-prior with a fixed one."""
+        return None if self.has_determinant or self.mixture or self.score else 1 / self.gram_weight
+
+    @property
+    def needs_full_rank(self) -> bool:
+        """Whether a model with dependent columns has probability 0."""
+        return not self.ridge.all()

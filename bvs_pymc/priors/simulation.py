@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.compiled import kernel
+from bvs_pymc.support.arrays import Flags, Floats, Ints
+from bvs_pymc.support.compiled import kernel
 
 
 @kernel

@@ -8,10 +8,10 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from bvs_pymc.arguments import check_known, check_number, listed
-from bvs_pymc.arrays import Flags, Floats, Ints
 from bvs_pymc.priors.by_term import spread
 from bvs_pymc.priors.inclusion import Bernoulli, BetaBinomial, ExpectedSize, Inclusion
+from bvs_pymc.support.arguments import check_known, check_number, listed
+from bvs_pymc.support.arrays import Flags, Floats, Ints
 
 _MOST_STARTING_TERMS = 20
 

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import listed
 from bvs_pymc.results.display import Printed, Section, leading_rows
+from bvs_pymc.support.arguments import listed
 
 _ERRORS = 4.0
 _UNRESOLVED = 0.005

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import listed
-from bvs_pymc.arrays import Flags, Floats
-from bvs_pymc.outputs import WIDEST_SPREAD
+from bvs_pymc.engines.outputs import WIDEST_SPREAD
 from bvs_pymc.results.display import Printed, Section
 from bvs_pymc.results.posterior import Layout, Posterior
 from bvs_pymc.results.tables import scalar_draws
+from bvs_pymc.support.arguments import listed
+from bvs_pymc.support.arrays import Flags, Floats
 
 LARGEST_ERROR = 0.025
 LARGEST_R_HAT = 1.05
@@ -159,11 +159,16 @@ def _term_table(posterior: Posterior, layout: Layout) -> pd.DataFrame:
     return pd.DataFrame({**columns, "ess": ess, "r_hat": r_hat, "status": status}, index=index)
 
 
-def _parameter_table(posterior: Posterior, layout: Layout) -> pd.DataFrame:
+def diagnosed_draws(posterior: Posterior, layout: Layout) -> dict[str, Floats]:
+    """The (chain, draw) values of the other parameters, and of the likely terms' coefficients."""
     draws, beta = dict(scalar_draws(posterior, layout)), posterior.draws.value["beta"]
     likely = np.flatnonzero(posterior.inclusion[layout.term_of_column] > 0.5)[:_MOST_DIAGNOSED]
     draws |= {f"beta[{layout.columns[column]}]": beta[:, :, column] for column in likely}
-    draws = {name: values for name, values in draws.items() if np.ptp(values.astype(float)) > 0}
+    return {name: values for name, values in draws.items() if np.ptp(values.astype(float)) > 0}
+
+
+def _parameter_table(posterior: Posterior, layout: Layout) -> pd.DataFrame:
+    draws = diagnosed_draws(posterior, layout)
     ess, r_hat = _convergence(np.array(list(draws.values()), dtype=float), "bulk", "rank")
     return pd.DataFrame({"ess": ess, "r_hat": r_hat}, index=pd.Index(draws, name="parameter"))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bvs_pymc.printable import printable
+from bvs_pymc.support.printable import printable
 
 type Section = str | Mapping[str, object] | pd.DataFrame
 """A paragraph, a list of labelled values, or a table."""

@@ -1,64 +1,22 @@
 """The result of every route, for every model."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import inspect
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arguments import check_choice, check_count, check_known, check_share
-from bvs_pymc.outputs import Variables
-from bvs_pymc.results import reading, tables
+from bvs_pymc.results import selection, tables
 from bvs_pymc.results.compare import Comparison
 from bvs_pymc.results.diagnostics import Diagnostics, diagnose
 from bvs_pymc.results.display import Printed, Section, leading_rows
-from bvs_pymc.results.posterior import Layout, Posterior
+from bvs_pymc.results.posterior import Layout, Posterior, Record
+from bvs_pymc.support.arguments import check_choice, check_count, check_known, check_share, listed
 
 if TYPE_CHECKING:
     import xarray as xr
-
-
-class FittedModel(Protocol):
-    """What a fit asks of the builder that made it."""
-
-    def _predict(self, fit: Any, new: Any, ci_prob: float, **options: Any) -> pd.DataFrame: ...
-
-    def _fit_one_model(self, terms: Collection[str]) -> "Fit": ...
-
-    def _attainable(self, ranked: Sequence[int]) -> list[int]: ...
-
-    def _observed(self) -> Mapping[str, tuple[str, Any]]: ...
-
-    def _free_variables(self, draws: Variables) -> Variables: ...
-
-    def restricted(self, terms: Collection[str]) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Record:
-    """What was fitted, and how.
-
-    Attributes
-    ----------
-    title : str
-    method : str
-        "compound", "gibbs" or "exact".
-    settings : mapping
-        The priors as resolved, and the length of the run, as text.
-    notes : tuple of str
-        What the user must know about the data or the run.
-    no_model : str
-        If the fit has no builder, why not.
-    """
-
-    title: str
-    method: str
-    settings: Mapping[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    no_model: str = "This is a fit of your own model. Predict with pm.sample_posterior_predictive."
 
 
 class Fit(Printed):
@@ -75,7 +33,7 @@ class Fit(Printed):
         posterior: Posterior,
         layout: Layout,
         record: Record,
-        model: FittedModel | None = None,
+        model: Any = None,
         check: Comparison | None = None,
     ) -> None:
         self.posterior, self.layout, self.record = posterior, layout, record
@@ -175,11 +133,11 @@ class Fit(Printed):
 
     def bayes_factors(self) -> pd.Series:
         """For each term, the posterior odds of inclusion over the prior odds."""
-        return reading.bayes_factors(self.inclusion, self.prior_inclusion)
+        return selection.bayes_factors(self.inclusion, self.prior_inclusion)
 
     def signs(self) -> pd.DataFrame:
         """By column, the probability of being ``negative``, ``out`` and ``positive``."""
-        return reading.sign_table(self.posterior, self.layout)
+        return selection.sign_table(self.posterior, self.layout)
 
     def pairs(self, count: int = 10) -> pd.DataFrame:
         """The pairs of terms that most go together, or most stand in for each other.
@@ -187,11 +145,11 @@ class Fit(Printed):
         The columns give the probability of ``both`` and of ``either``, and the ``correlation`` of
         their indicators, all estimated from the draws.
         """
-        return reading.pair_table(self.posterior, self.layout, count)
+        return selection.pair_table(self.posterior, self.layout, count)
 
     def select(self, fdr: float = 0.05) -> pd.DataFrame:
         """The longest list of free terms whose expected false discovery rate is at most `fdr`."""
-        rate = reading.discoveries(self.posterior.inclusion, self.layout.free, fdr)
+        rate = selection.discoveries(self.posterior.inclusion, self.layout.free, fdr)
         return self.inclusion.iloc[rate.index].to_frame().assign(fdr=rate.to_numpy())
 
     def pruned(self, threshold: float = 0.5) -> Any:
@@ -221,7 +179,15 @@ class Fit(Printed):
         if using != "average":
             terms = self.top_models(1)["terms"][0] if using == "best" else self._terms_from(0.5)
             fit = self.model._fit_one_model(terms)
-        return fit.model._predict(fit, new, ci_prob, **options)
+        known = inspect.signature(fit._predict).parameters
+        if unknown := [name for name in options if name not in known]:
+            raise TypeError(f"predict takes no argument {listed(unknown)}.")
+        check_choice("interval", options.get("interval", "mean"), ("observation", "mean"))
+        return fit._predict(new, ci_prob, **options)
+
+    def _predict(self, new: Any, ci_prob: float) -> pd.DataFrame:
+        """Each family has its own, with any options of its own as further arguments."""
+        raise ValueError(self.record.no_model)
 
     def draws(self, name: str) -> np.ndarray:
         """One variable's draws as an array, with the chains end to end."""
@@ -236,18 +202,14 @@ class Fit(Printed):
         draws, stats = self.posterior.draws.value, self.posterior.stats
         if self._model is None:
             return as_datatree(draws, stats, {}, self.layout)
-        free = {} if self.method == "compound" else self._model._free_variables(draws)
-        return as_datatree({**draws, **free}, stats, self._model._observed(), self.layout)
+        draws = {**draws, **self._model._missing_variables(draws)}
+        return as_datatree(draws, stats, self._model._observed(), self.layout)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one netCDF file that `bvs_pymc.load` and ArviZ open. It holds the fitted rows."""
-        from bvs_pymc.storage import save
+        from bvs_pymc.results.saving import save
 
         save(self, path)
-
-    def _checked(self, check: Comparison, *notes: str) -> "Fit":
-        record = replace(self.record, notes=self.notes + notes)
-        return type(self)(self.posterior, self.layout, record, self._model, check)
 
     def _by_term(self, values: Any, name: str) -> pd.Series:
         return pd.Series(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bvs_pymc.arguments import check_number
-from bvs_pymc.arrays import Floats
+from bvs_pymc.support.arguments import check_number
+from bvs_pymc.support.arrays import Floats
 
 
 def interval(draws: Floats, ci_prob: float) -> tuple[Floats, Floats]:

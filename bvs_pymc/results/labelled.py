@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bvs_pymc.outputs import Variables
+from bvs_pymc.engines.outputs import Variables
 from bvs_pymc.results.posterior import Layout
 
 

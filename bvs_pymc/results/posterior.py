@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bvs_pymc.arrays import Flags, Floats, Ints
-from bvs_pymc.outputs import LISTED_MODELS, Chains, ModelList, Variables
+from bvs_pymc.engines.outputs import LISTED_MODELS, Chains, ModelList, Variables
 from bvs_pymc.priors.space import ModelSpace
+from bvs_pymc.support.arrays import Flags, Floats, Ints
 
 type Scorer = Callable[[Flags], Floats]
 """The log posterior of some (model, term) indicators, or of as many of the first as it can."""
@@ -106,7 +106,7 @@ class Posterior:
     Attributes
     ----------
     inclusion, error : (term,) float
-        The error is the Monte Carlo standard error, or a bound on the numerical error.
+        The error is the Monte Carlo standard error, or that of numerical integration.
     size : (term + 1,) float
     draws : Lazy of variables
     models : Lazy of ModelList
@@ -127,18 +127,38 @@ class Posterior:
     stats: Variables = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Record:
+    """What was fitted, and how.
+
+    Attributes
+    ----------
+    title : str
+    method : str
+        "compound", "gibbs" or "exact".
+    settings : mapping
+        The priors as resolved, and the length of the run, as text.
+    notes : tuple of str
+        What the user must know about the data or the run.
+    no_model : str
+        If the fit has no builder, why not.
+    """
+
+    title: str
+    method: str
+    settings: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    no_model: str = "This is a fit of your own model. Predict with pm.sample_posterior_predictive."
+
+
 def sampled_posterior(chains: Chains, layout: Layout, score: Scorer | None = None) -> Posterior:
-    """The posterior from chains that are over every term, and in the data's units."""
-    batches, gamma = np.clip(chains.inclusion, 0, 1), chains.variables["gamma"]
-    count, by_chain = batches.shape[0] * batches.shape[1], batches.mean(axis=1)
-    error = batches.std(axis=(0, 1), ddof=1) / np.sqrt(count)
-    if len(batches) > 1:  # batch means understate the error of chains that have not met
-        between = by_chain.std(axis=0, ddof=1) / np.sqrt(len(batches))
-        error = np.where(between > 2 * error, between, error)
+    """The posterior from chains whose variables are over every term, and in the data's units."""
+    by_chain = layout.spread(np.clip(chains.inclusion, 0, 1).mean(axis=1))
+    gamma = chains.variables["gamma"]
     sizes = np.bincount(gamma.sum(axis=2).ravel(), minlength=len(layout.terms) + 1)
     return Posterior(
         by_chain.mean(axis=0),
-        error,
+        layout.spread(chains.error),
         sizes / sizes.sum(),
         Lazy.of(chains.variables),
         Lazy(_ranked_models, gamma, score),

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.arrays import Floats, Ints
 from bvs_pymc.results.intervals import interval
 from bvs_pymc.results.posterior import Layout, Posterior
+from bvs_pymc.support.arrays import Floats, Ints
 
 _BLOCK_CELLS = 2_000_000
 

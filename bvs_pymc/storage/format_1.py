@@ -45,16 +45,17 @@ def migrate(groups: Mapping[str, xr.Dataset]) -> dict[str, Any]:
         },
         "top_models": {"members": members, "probability": probability},
         "check": fit["check"] and _take(fit["check"], "inclusion", inclusion_error="error"),
-        "model": fit["recipe"] and _model(*fit["recipe"], fit["record"]["settings"]),
+        "model": fit["recipe"] and _model(fit["record"]["settings"], *fit["recipe"]),
         "analysis": _impact(_unpack(groups["bvs_impact"])) if "bvs_impact" in groups else None,
     }
 
 
 def _model(
-    arguments: dict[str, Any], rows: pd.DataFrame, settings: dict[str, str]
+    settings: dict[str, str], arguments: dict[str, Any], rows: pd.DataFrame
 ) -> dict[str, Any]:
     family, formula = arguments.pop("family"), arguments.pop("formula")
-    internal = {"typical": arguments.pop("typical")} if "typical" in arguments else {}
+    internal = {}
+    arguments.pop("typical", None)  # It fixed coordinates that no draw is read in any more.
     if family == "BSTS":
         # Dates can lie on several time axes, and the fit's own is known by its number of steps.
         # Where it had gaps, it says so as "6 of 42 times have no response".

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from bvs_pymc.arguments import listed
 from bvs_pymc.design.formula import Formula, parse_formula
 from bvs_pymc.design.transforms import is_listed
 from bvs_pymc.storage.values import public_class, public_name
+from bvs_pymc.support.arguments import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Recipe:
     arguments : dict
         Its documented arguments, with the priors as they were resolved.
     internal : dict
-        What fixes the meaning of the PyMC model's undocumented variables.
+        Any others, such as the length of a series' time axis.
     """
 
     family: str
@@ -76,13 +76,12 @@ class Recipe:
 
 def recipe_of(model: Any) -> Recipe:
     """The recipe of a builder."""
-    family, (given, rows) = public_name(model), model._recipe()
-    given = {name: value for name, value in given.items() if name not in ("family", "formula")}
+    family, given = public_name(model), {**model._arguments, **model.priors}
     documented = inspect.signature(public_class(family)).parameters
     return Recipe(
         family,
         model.design.formula,
-        rows,
+        model._rows,
         arguments={name: value for name, value in given.items() if name in documented},
         internal={name: value for name, value in given.items() if name not in documented},
     )

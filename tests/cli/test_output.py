@@ -154,7 +154,7 @@ def test_a_full_disk_gets_the_result_and_one_line(tmp_path, capsys, monkeypatch)
 def test_a_stop_during_the_write_leaves_whole_files_and_no_staging(tmp_path, stop):
     code = f"""
 import os, pathlib, signal
-from bvs_pymc.files import replace_files
+from bvs_pymc.support.files import replace_files
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.fsync = lambda _: signal.raise_signal({int(stop)})
 replace_files(pathlib.Path({str(tmp_path)!r}), dict(a=b"1", b=b"2"))

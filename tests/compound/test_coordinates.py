@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 import pytest
 from scipy.stats import multivariate_normal, norm
 
-from bvs_pymc.compound.operations import Coefficients, Coordinates
+from bvs_pymc.engines.compound.operations import Coefficients, Coordinates
 
 MASKS = {"some": [1.0, 0, 1, 1, 0], "all": [1.0] * 5, "none": [0.0] * 5}
 
@@ -35,12 +35,13 @@ def test_u_carries_the_density_that_gives_beta_its_prior(mask, dense):
     spread = s * np.linalg.inv(np.linalg.cholesky(precision).T)
     expected = np.linalg.solve(precision, h[keep] + prior @ b[keep]) + spread @ u[keep]
     np.testing.assert_allclose(beta[keep], expected)
-    assert not beta[~keep].any()
+    sd = s / np.sqrt(np.diag(omega) if dense else omega[0])
+    np.testing.assert_allclose(beta[~keep], (b + sd * u)[~keep])
     slab = multivariate_normal(b[keep], s**2 * np.linalg.inv(prior)).logpdf(expected)
     assert density == pytest.approx(
         slab + np.linalg.slogdet(spread)[1] + norm.logpdf(u[~keep]).sum()
     )
-    back = [*values[:-1], beta, u * ~keep]
+    back = [*values[:-1], beta]
     np.testing.assert_allclose(compiled(Coordinates(), back)(*back), u)
 
 
@@ -49,7 +50,7 @@ def test_u_carries_the_density_that_gives_beta_its_prior(mask, dense):
 def test_the_gradient_equals_finite_differences(mask, dense):
     def cost_and_slopes(*inputs):
         beta, density = Coefficients(False)(*inputs)
-        cost = pt.sin(beta + 1).sum() + 0.7 * density
+        cost = pt.sin(inputs[0] * beta + 1).sum() + 0.7 * density
         return [cost, *pt.grad(cost, inputs[1:])]
 
     values = problem(mask, dense)

@@ -116,7 +116,7 @@ def test_the_steps_run_in_spawned_processes():
 ENDLESS = """
 import signal, sys
 import bvs_pymc as bvs
-from bvs_pymc.work import Progress
+from bvs_pymc.support.parallel import Progress
 
 def announce(self):
     if self.done[0] > 0:

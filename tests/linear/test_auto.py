@@ -6,6 +6,7 @@ import pytest
 from support import fit, simulated
 
 import bvs_pymc as bvs
+from bvs_pymc.families.linear import gibbs
 
 
 def test_a_small_problem_is_sampled_by_compound_and_checked(cystfibr):
@@ -23,13 +24,10 @@ def test_larger_problems_go_to_gibbs():
 
 
 def test_a_wrong_sampler_gives_way_to_the_exact_result(cystfibr, monkeypatch):
-    sample = bvs.Linear._gibbs
+    def biased(regression, modes, run, sample=gibbs.sample):
+        return (replace(c, inclusion=c.inclusion * 0.9) for c in sample(regression, modes, run))
 
-    def biased(self, modes, run):
-        chains = sample(self, modes, run)
-        return replace(chains, inclusion=chains.inclusion * 0.9)
-
-    monkeypatch.setattr(bvs.Linear, "_gibbs", biased)
+    monkeypatch.setattr(gibbs, "sample", biased)
     model = bvs.Linear("pemax ~ .", cystfibr, bvs.BIC())
     result = fit(model, "auto")
     assert result.method == "exact"

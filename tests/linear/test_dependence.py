@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from support import assert_agrees, fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc.dependence import has_full_rank
-from bvs_pymc.exact.linear import route
+from bvs_pymc.families.linear.exact import route
+from bvs_pymc.support.dependence import has_full_rank
 
 RANK_SLABS = [bvs.GPrior(), bvs.ShrunkGPrior(diagonal_shrinkage=0, mean={"small": 0.1})]
 

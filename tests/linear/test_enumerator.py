@@ -12,7 +12,7 @@ from scipy import integrate, stats
 from support import SCORES, SLABS, g_prior_by_least_squares, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc.exact.linear import route as linear
+from bvs_pymc.families.linear.exact import route as linear
 
 WITH_MEAN = {
     "mean": {"slab": bvs.ShrunkGPrior(1, 0.5, {"age": 0.3, "rv": -0.2})},

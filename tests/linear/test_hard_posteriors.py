@@ -5,8 +5,8 @@ import pytest
 from support import assert_agrees, fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc.modes import search
-from bvs_pymc.modes.jumps import NO_JUMPS
+from bvs_pymc.engines.modes import search
+from bvs_pymc.engines.modes.jumps import NO_JUMPS
 
 
 def two_modes(columns, gap, seed=0):

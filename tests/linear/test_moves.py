@@ -9,9 +9,9 @@ from scipy import stats
 from support import fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc.compound.swap import Swap
-from bvs_pymc.gibbs import gram, sweep, walker
-from bvs_pymc.gibbs.evidence import UNKNOWN_VARIANCE, Evidence
+from bvs_pymc.engines.compound.swap import Swap
+from bvs_pymc.engines.gibbs import gram, model_state, moves
+from bvs_pymc.engines.gibbs.evidence import UNKNOWN_VARIANCE, Evidence
 
 DRAWS = 6000
 JUMPS = [np.array(terms) for terms in ([0, 1, 2], [0, 3], [1, 2, 4], [2, 3, 4])]
@@ -45,9 +45,9 @@ def assert_keeps(target, step):
 
 
 MOVES = {
-    "flips": lambda chain, evidence, rng: sweep.scan(chain, evidence, np.zeros(5), rng),
-    "swaps": lambda chain, evidence, rng: sweep.swap(chain, evidence, False, rng),
-    "jumps": lambda chain, evidence, rng: sweep.jump(chain, evidence, JUMPS[rng.integers(4)], rng),
+    "flips": lambda chain, evidence, rng: moves.scan(chain, evidence, np.zeros(5), rng),
+    "swaps": lambda chain, evidence, rng: moves.swap(chain, evidence, False, rng),
+    "jumps": lambda chain, evidence, rng: moves.jump(chain, evidence, JUMPS[rng.integers(4)], rng),
 }
 
 
@@ -64,10 +64,10 @@ def test_a_gibbs_move(move, slab):
     shape = regression.space, regression.starts, gram.make_gram(regression.X), given, None, rank
 
     def step(start, rng):
-        chain = walker.make_walker(start, *shape)
+        chain = model_state.make_model_state(start, *shape)
         chain.response[:5], chain.status["total"] = regression.y @ regression.X, regression.total
-        chain.eagerness[:5] = 1.0, 0.3, 0.8, 0.5, 1.0
-        walker.start(chain)
+        chain.swap_rate[:5] = 1.0, 0.3, 0.8, 0.5, 1.0
+        model_state.start(chain)
         MOVES[move](chain, evidence, rng)
         return chain.included
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bvs_pymc as bvs
-from bvs_pymc.exact.linear import route as linear
+from bvs_pymc.families.linear.exact import route as linear
 
 REFERENCE = json.loads((Path(__file__).parent / "reference.json").read_text())
 FORMULAS = {"cystfibr": "pemax ~ .", "uscrime": "y ~ ."}

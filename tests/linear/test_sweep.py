@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from bvs_pymc import compiled
-from bvs_pymc.gibbs import gram, sweep, walker
-from bvs_pymc.gibbs.evidence import UNKNOWN_VARIANCE, Evidence
-from bvs_pymc.priors.resolved import GaussianSlab
+from bvs_pymc.engines.gibbs import gram, model_state, moves
+from bvs_pymc.engines.gibbs.evidence import UNKNOWN_VARIANCE, Evidence
+from bvs_pymc.priors.resolved import ResolvedSlab
 from bvs_pymc.priors.space import ModelSpace
+from bvs_pymc.support import compiled
 
 STARTS = np.array([0, 1, 2, 5, 6, 8, 9])
 TERMS = len(STARTS) - 1
@@ -30,28 +30,30 @@ def naive_log_posterior(X, y, slab, log_odds, model):
 def test_flips_keep_the_log_posterior(seed, flips, whole_gram):
     rng = np.random.default_rng(seed)
     X, y, log_odds = rng.normal(size=(20, 9)), rng.normal(size=20), rng.normal(size=TERMS)
-    slab = GaussianSlab(0.1, rng.uniform(0.1, 1, 9), np.r_[0.5, np.zeros(8)], True)
+    slab = ResolvedSlab(0.1, rng.uniform(0.1, 1, 9), np.r_[0.5, np.zeros(8)], True)
     space = ModelSpace(np.zeros(TERMS, bool), log_odds, np.zeros(TERMS + 1), np.empty((0, 2), int))
     cache = gram.make_gram(X, constant=whole_gram)
     if not whole_gram:  # three slots, so that rows are dropped and computed again
         cache = cache._replace(rows=cache.rows[:3], owner=np.array([-1, -1, -1, 0]))
-    chain = walker.make_walker(space.forced, space, STARTS, cache, slab)
+    chain = model_state.make_model_state(space.forced, space, STARTS, cache, slab)
     evidence = Evidence(UNKNOWN_VARIANCE, 10.0, 0.3)
     chain.response[:9] = y @ X
     chain.status["total"] = y @ y
-    walker.start(chain)
+    model_state.start(chain)
     for term in flips:
-        assert walker.try_flip(chain, term)
+        assert model_state.try_flip(chain, term)
 
     model = chain.included.copy()
     here = naive_log_posterior(X, y, slab, log_odds, model)
-    assert walker.log_posterior(chain, evidence) == pytest.approx(here, abs=1e-9)
+    assert model_state.log_posterior(chain, evidence) == pytest.approx(here, abs=1e-9)
     for term, flipped in enumerate(model ^ np.eye(TERMS, dtype=bool)):
         expected = naive_log_posterior(X, y, slab, log_odds, flipped) - here
-        assert walker.flip_log_ratio(chain, evidence, term) == pytest.approx(expected, abs=1e-9)
-    sweep._weigh_window(chain, evidence, 0)
+        assert model_state.flip_log_ratio(chain, evidence, term) == pytest.approx(
+            expected, abs=1e-9
+        )
+    moves._weigh_window(chain, evidence, 0)
     for term in np.flatnonzero(chain.terms.simple):
-        odds = np.exp(walker.flip_log_ratio(chain, evidence, term))
+        odds = np.exp(model_state.flip_log_ratio(chain, evidence, term))
         chance = (1 if model[term] else odds) / (1 + odds)
         assert chain.scratch[1, STARTS[term]] == pytest.approx(chance)
 

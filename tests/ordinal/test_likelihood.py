@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import bvs_pymc as bvs
-from bvs_pymc.kernels.interval import log_intervals
+from bvs_pymc.families.ordinal.interval import log_intervals
 
 CUTS = np.array([-1.0, 0.2, 1.5])
 

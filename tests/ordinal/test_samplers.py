@@ -10,7 +10,7 @@ from scipy import stats
 from support import assert_agrees, fit
 
 import bvs_pymc as bvs
-from bvs_pymc.kernels.interval import FAR, truncate
+from bvs_pymc.families.ordinal.interval import FAR, truncate
 
 
 def two_modes():

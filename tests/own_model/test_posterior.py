@@ -1,5 +1,6 @@
 """A user's own model against the enumerators, and against integration of every model."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -82,9 +83,10 @@ def test_a_glm_agrees_with_integration_of_every_model(family):
 
 def test_a_wrong_approximation_leaves_the_posterior_as_it_is(monkeypatch):
     def wrong(graph, tick, expand=sampling.expand):
-        right = expand(graph, tick)
+        right = (found := expand(graph, tick)).expansion
         changes = {"precision": np.diag(np.diag(right.precision)) / 3, "shift": -right.shift / 6}
-        return right._replace(**changes, slope=0.7 * right.slope, spread=2 * right.spread)
+        changed = replace(right, **changes, slope=0.7 * right.slope, spread=2 * right.spread)
+        return found._replace(expansion=changed)
 
     monkeypatch.setattr(sampling, "expand", wrong)
     fit = fit_glm("logistic", 4000)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from support import fit, simulated
 
 import bvs_pymc as bvs
-from bvs_pymc.outputs import Chains
+from bvs_pymc.engines.outputs import Chains
 from bvs_pymc.results.intervals import interval
 from bvs_pymc.results.posterior import sampled_posterior
 
@@ -135,7 +135,9 @@ def test_a_term_that_is_always_in_is_told_from_a_stuck_one():
     draws["gamma"] = draws["gamma"] * np.array([1, 1, 1, 0], np.int8)[:, None, None]
     batches = draws["gamma"].reshape(4, 20, -1, 2).mean(axis=2)
     stats = {"diverging": np.arange(4000).reshape(4, -1) < 7}
-    posterior = sampled_posterior(Chains(draws, batches, 0, stats), sound.layout)
+    posterior = sampled_posterior(
+        Chains(draws, batches, draws["gamma"][:, -1], 0, stats), sound.layout
+    )
     stuck = bvs.Fit(posterior, sound.layout, replace(sound.record, method="compound"), sound.model)
     assert stuck.diagnostics.terms.loc["x0", "status"] == "stuck"
     assert stuck.inclusion_error["x0"] == pytest.approx(0.25)

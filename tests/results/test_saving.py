@@ -19,8 +19,8 @@ from support import ROUTES, fit, simulated
 import bvs_pymc as bvs
 from bvs_pymc.impact.saved import STUDY_FIELDS
 from bvs_pymc.impact.study import Study
+from bvs_pymc.results.schema import FIELDS
 from bvs_pymc.storage import values
-from bvs_pymc.storage.schema import FIELDS
 
 FORMAT_1 = Path(__file__).parents[1] / "saved" / "1"
 

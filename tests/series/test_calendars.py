@@ -6,7 +6,7 @@ import pytest
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
 import bvs_pymc as bvs
-from bvs_pymc.state.frequency import timelines
+from bvs_pymc.families.series.time.frequency import timelines
 
 QUICK = {"draws": 100, "tune": 100, "chains": 1, "random_seed": 1, "progressbar": False}
 ROWS, FITTED = 130, 110

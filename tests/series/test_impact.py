@@ -80,11 +80,14 @@ def test_a_known_effect(data, method):
 
 
 def test_intervals_cover_at_their_rate(simulate):
-    rows = [
-        average(analyse(simulate(rows=60, seed=seed), ci_prob=0.8, draws=100, random_seed=seed))
-        for seed in range(100)
-    ]
-    covered = sum(row["effect_lower"] < 0 < row["effect_upper"] for row in rows)
+    # The rate is exact only if the prior is right about the level, so its true sd is given. The
+    # default allows for a level that wanders more, and then covers about 91% of these series.
+    covered = 0
+    for seed in range(100):
+        data = simulate(rows=60, seed=seed)
+        state = [bvs.LocalLevel(0.1 / data["y"][:40].std())]
+        row = average(analyse(data, state=state, ci_prob=0.8, draws=100, random_seed=seed))
+        covered += row["effect_lower"] < 0 < row["effect_upper"]
     assert abs(covered - 80) <= 3 * np.sqrt(100 * 0.8 * 0.2)
 
 
@@ -224,15 +227,15 @@ def test_interval_and_p_value_agree_at_every_shift(count, ci_prob):
 
 def test_one_verdict_where_the_interval_touches_zero(data):
     edge = average(analyse(data))["effect_lower"]
-    for nudge in (-1e-6, 1e-6):
-        impact = analyse(data.assign(y=data["y"] - (data.index >= 80) * (edge - nudge)))
+    for random_walk in (-1e-6, 1e-6):
+        impact = analyse(data.assign(y=data["y"] - (data.index >= 80) * (edge - random_walk)))
         verdicts = (
             average(impact)["effect_lower"] > 0,
             average(impact)["relative_effect_lower"] > 0,
             impact.p_value < 0.05,
             "not statistically significant" not in impact.report(),
         )
-        assert set(verdicts) == {nudge > 0}
+        assert set(verdicts) == {random_walk > 0}
 
 
 def test_several_treated_series_are_summed_and_are_no_controls(data):

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from bvs_pymc.exact.series.covariance import DenseCovariance
-from bvs_pymc.kernels import kalman, kalman_smoother
-from bvs_pymc.state.components import (
+from bvs_pymc.families.series.components import (
     Autoregressive,
     DampedTrend,
     LocalLevel,
@@ -14,7 +12,10 @@ from bvs_pymc.state.components import (
     Seasonal,
     TrigonometricSeasonal,
 )
-from bvs_pymc.state.space import StateSpace
+from bvs_pymc.families.series.exact.covariance import DenseCovariance
+from bvs_pymc.families.series.kalman import filter as kalman
+from bvs_pymc.families.series.kalman import smoother as kalman_smoother
+from bvs_pymc.families.series.space import StateSpace
 
 STATES = {
     "level": [LocalLevel()],

@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 import bvs_pymc as bvs
-from bvs_pymc.gibbs.series import rough_draws
+from bvs_pymc.families.series.gibbs import rough_draws
 
 QUIET = {"random_seed": 1, "progressbar": False}
 LEVEL = [bvs.LocalLevel()]

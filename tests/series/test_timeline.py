@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bvs_pymc.state.dated import by_time
-from bvs_pymc.state.frequency import timelines
+from bvs_pymc.families.series.time.dated import by_time
+from bvs_pymc.families.series.time.frequency import timelines
 
 KEPT = np.delete(np.arange(60), [1, 17, 18, 40])
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from bvs_pymc.arguments import check_known, listed
 from bvs_pymc.design.table import blanks_as_gaps
+from bvs_pymc.support.arguments import check_known, listed
 
 from .cells import as_text, convert_cells, find_decimal
 from .delimited import read_delimited

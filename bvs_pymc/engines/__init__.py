@@ -1,0 +1,1 @@
+"""The three routes' machinery. No engine knows a family, or imports another."""

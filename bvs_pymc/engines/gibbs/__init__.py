@@ -1,0 +1,1 @@
+"""The gibbs route: collapsed moves among the models of a Gaussian regression."""

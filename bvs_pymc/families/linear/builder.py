@@ -1,0 +1,207 @@
+"""The linear model with spike-and-slab selection."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bvs_pymc.design.basis import centre_columns
+from bvs_pymc.design.formula import Formula
+from bvs_pymc.design.least_squares import compress
+from bvs_pymc.design.matrix import Design
+from bvs_pymc.design.table import as_numbers
+from bvs_pymc.engines.outputs import Enumeration, Variables
+from bvs_pymc.families.builder import Builder
+from bvs_pymc.families.linear.exact.route import score_leading
+from bvs_pymc.families.linear.refusals import refuse_undefined
+from bvs_pymc.families.linear.regression import Level, Regression
+from bvs_pymc.families.linear.results import LinearFit
+from bvs_pymc.priors.inclusion import Inclusion
+from bvs_pymc.priors.noise import HalfNormalNoise, InverseGammaNoise, Noise
+from bvs_pymc.priors.resolved import Columns, ResolvedSlab
+from bvs_pymc.priors.slabs import GPrior, Slab, resolve_slab
+from bvs_pymc.support.arguments import check_number
+from bvs_pymc.support.arrays import Flags, Floats
+
+AUTO_COMPOUND_COLUMNS, AUTO_COMPOUND_CELLS = 25, 50_000
+"""``method="auto"`` is compound up to this many columns, and this many rows times columns."""
+
+
+class Linear(Builder):
+    """y = α + X_γ β_γ + ε, with ε ~ N(0, σ²) and one indicator γ_j for each term.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"y ~ ."`` or ``"log(y) ~ age + bs(dose, df=4) + sex * region"``.
+    data : DataFrame
+    slab : slab, optional
+        By default, ``GPrior(n)``.
+    inclusion : Bernoulli, ExpectedSize or BetaBinomial, optional
+        By default, each of p free terms is in with probability min(1/2, 5/p), and an interaction
+        needs its margins.
+    noise : InverseGammaNoise or HalfNormalNoise, optional
+        By default p(σ²) ∝ 1/σ². With `NormalSlab` or `SSVS` that has no proper posterior, and the
+        default is ``InverseGammaNoise(0.9, 0.1)``.
+    always : collection of str
+        Terms that are in every model.
+    standardize : bool
+        State the priors for columns and a response of sd 1. Otherwise they are in the data's units.
+    missing : {"raise", "drop"}
+        What to do with a row that has a missing or infinite value in a used column.
+    weights : str or array, optional
+        Precision weights, or their column: row i has variance σ²/w_i, with w scaled to mean 1.
+    intercept_sd : float, optional
+        Give the intercept at the columns' means the prior N(0, (intercept_sd σ)²). By default it
+        is flat.
+    context : mapping, optional
+        Functions and constants for the formula. By default, those of the calling code.
+    """
+
+    fit_type = LinearFit
+    _regression: Regression
+
+    def __init__(
+        self,
+        formula: str | Formula,
+        data: Any,
+        slab: Slab | None = None,
+        inclusion: Inclusion | None = None,
+        noise: Noise | None = None,
+        *,
+        always: Collection[str] = (),
+        standardize: bool = True,
+        missing: str | None = "raise",
+        weights: Any = None,
+        intercept_sd: float | None = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
+        shared: dict[str, Any] = {"inclusion": inclusion, "standardize": standardize}
+        design = Design(
+            formula,
+            data,
+            always=always,
+            missing=missing,
+            weights=weights,
+            context=context,
+            **shared,
+        )
+        if not design.formula.intercept:
+            raise ValueError("The intercept is always in. Remove '0 +' or '- 1' from the formula.")
+        if intercept_sd is not None:
+            check_number("intercept_sd", intercept_sd)
+        shared |= {"slab": slab, "noise": noise, "always": design.always}
+        shared |= {"weights": design.weights, "intercept_sd": intercept_sd}
+        slab, noise = self._set_up(design, slab or GPrior(), noise, standardize, intercept_sd)
+        super().__init__(design, shared, {"slab": slab, "noise": noise})
+        if intercept_sd is not None and self._regression.slab.score:
+            raise ValueError(f"{slab!r} takes no intercept_sd.")
+        refuse_undefined(self._regression, slab, np.array(design.terms)[design.live])
+
+    def _set_up(
+        self,
+        design: Design,
+        slab: Slab,
+        noise: Noise | None,
+        standardize: bool,
+        intercept_sd: float | None,
+    ) -> tuple[Slab, Noise | None]:
+        """Make the `Regression` and the `Level`. Returns the priors as resolved."""
+        name, rows, weights = (
+            design.formula.response.name,
+            len(design.rows),
+            design.relative_weights,
+        )
+        y = as_numbers(design.response, f"The response {name!r}")[:, None].copy()
+        [mean], [sd] = centre_columns(y, weights)
+        if sd == 0:
+            raise ValueError(f"The response {name!r} is constant.")
+        shift, scale = (mean, sd) if standardize else (0.0, 1.0)
+        centre = design.basis.to_working(design.means)
+        X, y = compress(design.X, y[:, 0] / scale, centre, weights)
+        slab, resolved = resolve_slab(slab, Columns.of(X, design.terms, design.basis.widths, rows))
+        noise = _resolve_noise(noise, slab, resolved, (sd / scale) ** 2)
+
+        dof, offset, noise_precision = rows - 1.0, 0.0, 0.0
+        if isinstance(noise, InverseGammaNoise):
+            dof, offset = dof + noise.df, noise.sum_of_squares
+        elif isinstance(noise, HalfNormalNoise):
+            dof, noise_precision = dof - 1, noise.scale**-2.0
+        average, precision = (mean - shift) / scale, float(rows)
+        if intercept_sd is not None:
+            precision += intercept_sd**-2.0
+            dof, offset = dof + 1, offset + average**2 / (intercept_sd**2 + 1 / rows)
+        self._regression = Regression(
+            X, design.starts, design.space, resolved, y, rows, dof, offset, noise_precision
+        )
+        average *= rows / precision
+        self._level = Level(design.means, shift, scale, average, precision, intercept_sd)
+        self._response_scale = scale
+        return slab, noise
+
+    def _labels(self) -> dict[str, Any]:
+        return {"parameters": ("intercept", "sigma")}
+
+    def _settings(self) -> dict[str, str]:
+        settings, sd = super()._settings(), self._level.prior_sd
+        if self.priors["noise"] is None:
+            settings["noise"] = "p(σ²) ∝ 1/σ²"
+        settings["intercept"] = "flat" if sd is None else f"N(0, ({sd:g} σ)²)"
+        return settings
+
+    def _observed(self) -> Mapping[str, tuple[str, Any]]:
+        return {"y": ("row", as_numbers(self.design.response, "The response"))}
+
+    def _suits_compound(self) -> bool:
+        rows, columns = self.design.X.shape
+        small = columns <= AUTO_COMPOUND_COLUMNS and rows * columns <= AUTO_COMPOUND_CELLS
+        return small and not self._regression.slab.score
+
+    def _scorer(self, models: Flags) -> Floats:
+        return score_leading(self._regression, models[:, self.design.live])
+
+    def _other_variables(self, working: Variables, rng: np.random.Generator) -> Variables:
+        level, sd = self._level, working["sigma"]
+        noise = sd * rng.standard_normal(sd.shape) / np.sqrt(level.precision)
+        at_centre = level.shift + level.scale * (level.mean + noise)
+        intercept = at_centre - level.scale * (working["beta"] @ self._working_origin)
+        g = {"g": working["g"]} if self._regression.slab.mixture else {}
+        return {"intercept": intercept, "sigma": level.scale * sd, "level": at_centre, **g}
+
+    def _free_variables(self, draws: Variables) -> Variables:
+        level, prior = self._level, self._regression.slab.mixture
+        sd, centred = draws["sigma"] / level.scale, (draws["level"] - level.shift) / level.scale
+        found = {"level_score": (centred - level.mean) * np.sqrt(level.precision) / sd}
+        if prior and not prior.rate:
+            found["g_growth"] = np.log1p(draws["g"] / prior.scale)
+        if (noise := self.priors["noise"]) is None:
+            return {**found, "log_noise_sd": np.log(sd)}
+        half_normal = isinstance(noise, HalfNormalNoise)
+        return found | ({"noise_sd": sd} if half_normal else {"noise_variance": sd**2})
+
+    @cached_property
+    def _working_origin(self) -> Floats:
+        """The working coefficients times this is β times the columns' means."""
+        return self.design.basis.working_weights(self._level.centre)
+
+    def _exact_moments(self, result: Enumeration) -> dict[str, Floats]:
+        level, origin = self._level, self._working_origin
+        mean = level.shift + level.scale * (level.mean - origin @ result.mean)
+        variance = result.averages["noise_variance"] / level.precision
+        variance += float(origin @ result.covariance @ origin)
+        return {"intercept": np.array([mean, level.scale * np.sqrt(variance)])}
+
+
+def _resolve_noise(
+    noise: Noise | None, slab: Slab, resolved: ResolvedSlab, variance: float
+) -> Noise | None:
+    if not isinstance(noise, InverseGammaNoise | HalfNormalNoise | None):
+        raise ValueError(f"noise must be InverseGammaNoise or HalfNormalNoise, not {noise!r}.")
+    if noise is None and not resolved.scales_with_noise:
+        return InverseGammaNoise(0.9, 0.1, float(variance))
+    if noise is not None and resolved.score:
+        raise ValueError(f"{slab!r} takes no noise prior.")
+    if isinstance(noise, HalfNormalNoise) and resolved.mixture:
+        raise ValueError(f"With {slab!r}, noise must be InverseGammaNoise or None.")
+    return noise

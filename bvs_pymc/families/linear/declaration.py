@@ -1,0 +1,83 @@
+"""The linear model as a PyMC model."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+
+from bvs_pymc.engines.compound.coordinates import Expansion
+from bvs_pymc.engines.compound.sampling import CompoundSampler
+from bvs_pymc.engines.compound.spike_slab import coefficients, labelled_model
+from bvs_pymc.engines.compound.variables import derived_variable, frozen, improper
+from bvs_pymc.engines.modes.search import Modes
+from bvs_pymc.families.linear.builder import Linear
+from bvs_pymc.families.linear.regression import Level
+from bvs_pymc.priors.noise import HalfNormalNoise, Noise
+from bvs_pymc.support.parallel import Run
+
+
+def declare(linear: Linear) -> Any:
+    """The model, with the data in their own units as ``X`` and ``response``, and ``y`` observed."""
+    design, regression, level = linear.design, linear._regression, linear._level
+    unit, shift, centre = map(frozen, (level.scale, level.shift, level.centre))
+    with labelled_model(design) as model:
+        X = pm.Data("X", design.encoder(design.rows), dims=("row", "column"))
+        response = pm.Data("response", design.response.to_numpy(dtype=float), dims="row")
+
+        sd = _noise_sd(linear.priors["noise"])
+        slab_scale = sd if regression.slab.scales_with_noise else 1.0
+        beta = coefficients(design, regression, level.scale, slab_scale, noise=sd)
+        sigma = pm.Deterministic("sigma", unit * sd)
+        mean = pm.Deterministic("level", shift + unit * _working_level(level, sd))
+        pm.Deterministic("intercept", mean - pt.sum(centre * beta))
+
+        if design.weights is not None:
+            weights = pm.Data("weights", design.weights, dims="row")
+            sigma = sigma / pt.sqrt(weights / frozen(design.weights.mean()))
+        mu = mean + (X - centre) @ beta
+        pm.Normal("y", mu, sigma, observed=response, shape=X.shape[0], dims="row")
+    return model
+
+
+def compound_sampler(linear: Linear, modes: Modes, run: Run) -> CompoundSampler:
+    """Here the Gaussian approximation is exact. σ starts where the best model puts it."""
+    regression = linear._regression
+    if regression.slab.score:
+        raise ValueError(
+            f"{linear.priors['slab']!r} is a score and no prior, so it has no PyMC model. Use "
+            "method='gibbs' or method='exact'."
+        )
+    X, y, best = regression.X, regression.y, regression.X[:, regression.columns_of(modes.best)]
+    left = y - best @ np.linalg.lstsq(best, y)[0]
+    dof = max(regression.rows - best.shape[1], 1)
+    log_sd = np.log((left @ left + regression.total / regression.rows) / dof) / 2
+    others = dict.fromkeys(("log_noise_sd", "noise_sd"), (log_sd, (2 * dof) ** -0.5))
+    others["noise_variance"] = 2 * log_sd, (dof / 2) ** -0.5
+    return CompoundSampler(declare(linear), Expansion(X.T @ X, y @ X, others))
+
+
+def _noise_sd(noise: Noise | None) -> Tensor:
+    """σ on the working scale."""
+    if noise is None:
+        return pt.exp(improper("log_noise_sd", 0.0, "noise=, such as bvs.HalfNormalNoise(1.0)"))
+    if isinstance(noise, HalfNormalNoise):
+        return pm.HalfNormal("noise_sd", noise.scale)
+    return pt.sqrt(pm.InverseGamma("noise_variance", noise.df / 2, noise.sum_of_squares / 2))
+
+
+def _working_level(level: Level, sd: Tensor) -> Tensor:
+    """The intercept at the columns' means, through a variable that is N(0, 1) given σ."""
+    mean, root = frozen(level.mean), frozen(np.sqrt(level.precision))
+    if level.prior_sd is None:
+        score = improper("level_score", pt.log(sd), "intercept_sd=, such as 1.0")
+    else:
+        score = derived_variable(
+            "level_score",
+            [-mean * root / sd, level.prior_sd * root],
+            logp=lambda value, *normal: pm.logp(pm.Normal.dist(*normal), value),
+            draw=pm.Normal.dist,
+            start=0.0,
+        )
+    return mean + sd / root * score

@@ -1,0 +1,409 @@
+"""The Kalman filter, as a whitening transform (Durbin and Koopman 2012, sections 4.3 and 6.2).
+
+A series with a state and noise has some covariance Σ = L L'. The filter's standardised one-step
+errors are L⁻¹y, and their variances do not depend on y. So the gains are found once, and then
+whiten the response and every column of X together, which leaves an ordinary regression.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bvs_pymc.families.series.kalman.lanes import LANES, add_scaled, load, store, zeros
+from bvs_pymc.families.series.space import StateSpace
+from bvs_pymc.support.arrays import Flags, Floats, Ints
+from bvs_pymc.support.compiled import inlined, kernel, nonallocating
+
+_SETTLED = 1e-13
+
+
+class System(NamedTuple):
+    """y_t = Σ α_t[observed] + N(0, noise), and α_(t+1) = T α_t + N(0, diag(variance)).
+
+    `set_parameters` writes to `weight`, `variance`, `initial` and `noise`, so each thread needs
+    a system of its own. Indices are unsigned, which spares a test for wrapping at each use.
+
+    Attributes
+    ----------
+    start, source, weight
+        T, as compressed sparse rows.
+    observed : int
+    moves : (time, state) bool
+        Whether a state moves after a time. If not, it is carried over as it is.
+    always_moves : bool
+    variance : (state,) float
+    initial : (state, state) float
+        The covariance of the first state, whose mean is 0.
+    noise : (1,) float
+    least_noise : float
+        What `noise` is when σ is 0.
+    shocks : (shock, 2) int
+        A state, and where its disturbance's sd stands among the parameters.
+    autoregressions : (autoregression, 3) int
+        The first state, the order, and where the sd stands. The correlations follow the sd.
+    block : (state,) int
+        The component that each state belongs to.
+    """
+
+    start: NDArray[np.uint32]
+    source: NDArray[np.uint32]
+    weight: Floats
+    observed: NDArray[np.uint32]
+    moves: Flags
+    always_moves: bool
+    variance: Floats
+    initial: Floats
+    noise: Floats
+    least_noise: float
+    shocks: Ints
+    autoregressions: Ints
+    block: Ints
+
+
+class Gains(NamedTuple):
+    """What the filter needs at each time. Both arrays are 0 where the response is missing.
+
+    Attributes
+    ----------
+    gain : (time, state) float
+        Cov(α_t, error) / Var(error), for the one-step error.
+    inverse_sd : (time,) float
+        One over that error's sd.
+    """
+
+    gain: Floats
+    inverse_sd: Floats
+
+
+def make_system(space: StateSpace, times: int, least_noise: float = 0.0) -> System:
+    """The system for a number of times. Its parameters are σ, and then those of `space`."""
+    return assemble(structure(space), times, least_noise)
+
+
+def structure(space: StateSpace) -> tuple[np.ndarray, ...]:
+    """The arrays of a system that depend on neither its length nor its parameters."""
+    size = space.size
+    transition, initial = np.zeros((size, size)), np.zeros((size, size))
+    duration, owner = np.empty(size, dtype=np.int64), np.empty(size, dtype=np.int64)
+    observed, shocks, autoregressions = [], [], []
+    first, parameter = 0, 1
+    for index, block in enumerate(space.blocks):
+        end = first + len(block.transition)
+        span = slice(first, end)
+        transition[span, span], initial[span, span] = block.transition, block.initial
+        duration[span], owner[span] = block.duration, index
+        observed += [first + state for state in block.observed]
+        for position, shock in enumerate(block.shocks, start=parameter):
+            shocks += [(first + state, position) for state in shock.states]
+        if block.stationary is not None:
+            order = len(block.stationary.correlations)
+            transition[end - order, end - order : end] = 1.0  # holds the coefficients' places
+            autoregressions.append((end - order, order, parameter + len(block.shocks)))
+        first, parameter = end, parameter + len(block.parameters)
+    targets, sources = np.nonzero(transition)
+    return (
+        np.searchsorted(targets, np.arange(size + 1)),
+        np.ascontiguousarray(sources),
+        transition[targets, sources],
+        np.array(observed, dtype=np.int64),
+        duration,
+        initial,
+        np.array(shocks, dtype=np.int64).reshape(-1, 2),
+        np.array(autoregressions, dtype=np.int64).reshape(-1, 3),
+        owner,
+    )
+
+
+@kernel
+def assemble(arrays: tuple[np.ndarray, ...], times: int, least_noise: float) -> System:
+    """A system of its own, from a `structure`."""
+    start, source, weight, observed, duration, initial, shocks, autoregressions, block = arrays
+    moves, always_moves = np.ones((times, len(duration)), np.bool_), True
+    for state in range(len(duration)):
+        if duration[state] > 1:
+            always_moves = False
+            for time in range(times):
+                moves[time, state] = (time + 1) % duration[state] == 0
+    return System(
+        start.astype(np.uint32),
+        source.astype(np.uint32),
+        weight.copy(),
+        observed.astype(np.uint32),
+        moves,
+        always_moves,
+        np.zeros(len(duration)),
+        initial.copy(),
+        np.zeros(1),
+        least_noise,
+        shocks.copy(),
+        autoregressions.copy(),
+        block.copy(),
+    )
+
+
+@kernel
+def make_gains(system: System) -> Gains:
+    """Room for a system's gains."""
+    return Gains(np.zeros(system.moves.shape), np.zeros(len(system.moves)))
+
+
+@kernel
+def set_parameters(system: System, values: Floats) -> None:
+    """Write the sds and correlations into a system."""
+    system.noise[0] = values[0] ** 2 + system.least_noise
+    for state, position in system.shocks:
+        system.variance[state] = values[position] ** 2
+    for first, order, position in system.autoregressions:
+        _set_autoregression(system, first, values[position], values[position + 1 :][:order])
+
+
+@kernel
+def _set_autoregression(system: System, first: int, sd: float, partial: Floats) -> None:
+    """Coefficients and autocovariances from partial autocorrelations, by Durbin and Levinson."""
+    order = len(partial)
+    coefficient, previous = system.weight[system.start[first] :], np.empty(order)
+    covariance = np.empty(order + 1)
+    covariance[0] = unexplained = sd * sd
+    for lag in range(order):
+        covariance[lag + 1] = partial[lag] * unexplained
+        for j in range(lag):
+            previous[j] = coefficient[j]
+            covariance[lag + 1] += coefficient[j] * covariance[lag - j]
+        for j in range(lag):
+            coefficient[j] -= partial[lag] * previous[lag - 1 - j]
+        coefficient[lag] = partial[lag]
+        unexplained *= 1 - partial[lag] ** 2
+    system.variance[first] = unexplained
+    for i in range(order):
+        for j in range(order):
+            system.initial[first + i, first + j] = covariance[abs(i - j)]
+
+
+@inlined
+def advance(system: System, time: int, state: Floats, result: Floats) -> None:
+    """result = T state."""
+    for i in range(len(state)):
+        total = state[i]
+        if system.moves[time, i]:
+            total = 0.0
+            for entry in range(system.start[i], system.start[i + 1]):
+                total += system.weight[entry] * state[system.source[entry]]
+        result[i] = total
+
+
+@inlined
+def _advance_lanes(system: System, time: int, states: Floats, result: Floats, column: int) -> None:
+    """result = T states, in the lanes that start at a column."""
+    for i in range(len(system.variance)):
+        if system.moves[time, i]:
+            total = zeros()
+            for entry in range(system.start[i], system.start[i + 1]):
+                lanes = load(states, system.source[entry], column)
+                total = add_scaled(total, system.weight[entry], lanes)
+            store(result, i, column, total)
+        else:
+            store(result, i, column, load(states, i, column))
+
+
+@kernel
+def _first_covariance(system: System) -> tuple[Floats, Floats]:
+    """The first state's covariance with padded rows, and working space like it."""
+    size = len(system.variance)
+    covariance = np.zeros((size, padded_width(size)))
+    for i in range(size):
+        for j in range(size):
+            covariance[i, j] = system.initial[i, j]
+    return covariance, np.zeros_like(covariance)
+
+
+@inlined
+def _predict_covariance(system: System, time: int, covariance: Floats, scratch: Floats) -> None:
+    """covariance = T covariance T' + diag(variance)."""
+    size = len(covariance)
+    for column in range(0, size, LANES):
+        _advance_lanes(system, time, covariance, scratch, column)
+    for i in range(size):
+        for j in range(i):
+            scratch[i, j], scratch[j, i] = scratch[j, i], scratch[i, j]
+    for column in range(0, size, LANES):
+        _advance_lanes(system, time, scratch, covariance, column)
+    for i in range(size):
+        if system.moves[time, i] and system.variance[i] > 0:
+            covariance[i, i] += system.variance[i]
+
+
+@inlined
+def _condition(system: System, covariance: Floats, cross: Floats, gains: Gains, time: int) -> None:
+    """Record a time's gain, and condition the covariance on its observation."""
+    size = len(covariance)
+    for column in range(0, size, LANES):
+        total = zeros()
+        for state in system.observed:
+            total = add_scaled(total, 1.0, load(covariance, state, column))
+        store(cross, 0, column, total)
+    variance = 0.0
+    for state in system.observed:
+        variance += cross[0, state]
+    precision = 1 / (max(variance, 0.0) + system.noise[0])
+    gains.inverse_sd[time] = np.sqrt(precision)
+    for column in range(0, size, LANES):
+        lanes = load(cross, 0, column)
+        for i in range(size):
+            gains.gain[time, i] = gain = cross[0, i] * precision
+            store(covariance, i, column, add_scaled(load(covariance, i, column), -gain, lanes))
+
+
+@inlined
+def _repeats(gains: Gains, time: int) -> bool:
+    """Whether a time's gains are the last time's, to rounding error."""
+    change = abs(gains.inverse_sd[time] / gains.inverse_sd[time - 1] - 1)
+    for i in range(gains.gain.shape[1]):
+        change += abs(gains.gain[time, i] - gains.gain[time - 1, i])
+    return change < _SETTLED
+
+
+@kernel
+def find_gains(system: System, present: Flags, gains: Gains) -> float:
+    """Fill `gains`, for the times at which the response is present, and return `log_height`."""
+    size = len(system.variance)
+    if _is_random_walk(system):
+        _random_walk_gains(system, present, gains)
+        return log_height(gains)
+    covariance, scratch = _first_covariance(system)
+    repeats = 0
+    for time in range(len(present)):
+        if not present[time]:
+            gains.gain[time], gains.inverse_sd[time], repeats = 0.0, 0.0, 0
+        elif repeats > size:  # the steady state, which lasts until the next gap
+            gains.inverse_sd[time] = gains.inverse_sd[time - 1]
+            for i in range(size):
+                gains.gain[time, i] = gains.gain[time - 1, i]
+            continue
+        else:
+            _condition(system, covariance, scratch, gains, time)
+            steady = system.always_moves and time > 0 and _repeats(gains, time)
+            repeats = repeats + 1 if steady else 0
+        _predict_covariance(system, time, covariance, scratch)
+    return log_height(gains)
+
+
+@kernel
+def filtered_covariances(system: System, present: Flags, states: Ints) -> Floats:
+    """Cov(α_t[states], α_t | y up to t), as (time, chosen state, state)."""
+    size, gains = len(system.variance), make_gains(system)
+    covariance, scratch = _first_covariance(system)
+    rows = np.empty((len(present), len(states), size))
+    for time in range(len(present) if len(states) else 0):
+        if present[time]:
+            _condition(system, covariance, scratch, gains, time)
+        for k in range(len(states)):
+            for j in range(size):
+                rows[time, k, j] = covariance[states[k], j]
+        _predict_covariance(system, time, covariance, scratch)
+    return rows
+
+
+@inlined
+def _is_random_walk(system: System) -> bool:
+    """Every model has a level, so a model with one state has nothing else."""
+    return len(system.variance) == 1
+
+
+@nonallocating
+def _random_walk_gains(system: System, present: Flags, gains: Gains) -> None:
+    variance, step, noise = system.initial[0, 0], system.variance[0], system.noise[0]
+    gain, inverse_sd, steady = 0.0, 0.0, False
+    for time in range(len(present)):
+        if not present[time]:
+            gain, inverse_sd, steady, variance = 0.0, 0.0, False, variance + step
+        elif not steady:
+            precision, before = 1 / (variance + noise), variance
+            gain, inverse_sd = variance * precision, np.sqrt(precision)
+            variance = gain * noise + step
+            steady = abs(variance - before) < _SETTLED * before
+        gains.gain[time, 0], gains.inverse_sd[time] = gain, inverse_sd
+
+
+@nonallocating
+def log_height(gains: Gains) -> float:
+    """-log|Σ|/2. Multiplying as far as floats allow saves most of the logs."""
+    total, product = 0.0, 1.0
+    for factor in gains.inverse_sd:
+        if factor != 0:
+            product *= factor
+        if not 1e-100 < product < 1e100:
+            total, product = total + np.log(product), 1.0
+    return total + np.log(product)
+
+
+@inlined
+def padded_width(columns: int) -> int:
+    """The width of a matrix for `whiten` that holds some columns."""
+    return (columns + LANES - 1) // LANES * LANES
+
+
+def with_padding(columns: Floats) -> Floats:
+    """A matrix for `whiten`: (time, column) values, and then columns of zeros."""
+    return np.ascontiguousarray(np.pad(columns, ((0, 0), (0, -columns.shape[1] % LANES))))
+
+
+@kernel
+def whiten(system: System, gains: Gains, columns: Floats, result: Floats) -> None:
+    """result = L⁻¹ columns, both padded. It is 0 in a gap, where the columns must be finite."""
+    size = len(system.variance)
+    means, filtered = np.empty((size, LANES)), np.empty((size, LANES))
+    for column in range(0, columns.shape[1] - LANES + 1, LANES):
+        if _is_random_walk(system):
+            _whiten_random_walk(gains, columns, result, column)
+            continue
+        means[:] = 0.0
+        for time in range(len(columns)):
+            error = load(columns, time, column)
+            for state in system.observed:
+                error = add_scaled(error, -1.0, load(means, state, 0))
+            store(result, time, column, add_scaled(zeros(), gains.inverse_sd[time], error))
+            for i in range(size):
+                store(filtered, i, 0, add_scaled(load(means, i, 0), gains.gain[time, i], error))
+            _advance_lanes(system, time, filtered, means, 0)
+
+
+@inlined
+def _whiten_random_walk(gains: Gains, columns: Floats, result: Floats, column: int) -> None:
+    mean = zeros()
+    for time in range(len(columns)):
+        error = add_scaled(load(columns, time, column), -1.0, mean)
+        store(result, time, column, add_scaled(zeros(), gains.inverse_sd[time], error))
+        mean = add_scaled(mean, gains.gain[time, 0], error)
+
+
+@kernel
+def filter_series(system: System, gains: Gains, series: Floats) -> tuple[Floats, Floats]:
+    """One series' one-step errors (time,), and its filtered states (time, state)."""
+    errors, states = np.empty(len(series)), np.empty(gains.gain.shape)
+    mean = np.zeros(len(system.variance))
+    for time in range(len(series)):
+        error = series[time]
+        for state in system.observed:
+            error -= mean[state]
+        errors[time] = error
+        for i in range(len(mean)):
+            states[time, i] = mean[i] + gains.gain[time, i] * error
+        advance(system, time, states[time], mean)
+    return errors, states
+
+
+@kernel
+def colour(system: System, gains: Gains, white: Floats) -> Floats:
+    """L white: the series whose standardised one-step errors are these. It undoes `whiten`."""
+    series, mean = np.zeros(len(white)), np.zeros(len(system.variance))
+    filtered = np.empty(len(mean))
+    for time in range(len(white)):
+        error = white[time] / gains.inverse_sd[time] if gains.inverse_sd[time] else 0.0
+        series[time] = error
+        for state in system.observed:
+            series[time] += mean[state]
+        for i in range(len(mean)):
+            filtered[i] = mean[i] + gains.gain[time, i] * error
+        advance(system, time, filtered, mean)
+    return series

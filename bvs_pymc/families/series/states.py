@@ -1,0 +1,98 @@
+"""The state of a time series, which the routes integrate out, drawn again given their draws."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from bvs_pymc.engines.outputs import Variables
+from bvs_pymc.families.series.data import Rows, Series
+from bvs_pymc.families.series.kalman.filter import System, make_system
+from bvs_pymc.families.series.kalman.smoother import draw_components, one_step_errors
+from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.parallel import Run, Tick, run_tasks
+
+MOST_VALUES = 250_000_000
+
+_CHUNK_WORK = 3_000_000
+_LARGEST_CHUNK = 250
+
+
+class States:
+    """A series with draws of its parameters, which are in the data's units.
+
+    Parameters
+    ----------
+    series : Series
+    variables : variables
+    most : int, optional
+        Thin the draws to this many.
+    """
+
+    def __init__(self, series: Series, variables: Variables, most: int | None = None) -> None:
+        values = series.working_values(variables)
+        kept = np.linspace(0, len(values) - 1, min(most or len(values), len(values))).astype(int)
+        self.series, self.values = series, values[kept]
+        self.beta = variables["beta"].reshape(len(values), variables["beta"].shape[-1])[kept]
+        self._fitted = series.rows(None).X / series.scale
+
+    def components(self, run: Run) -> Floats:
+        """(draw, component, time): each part of the state, with the series' mean in the trend."""
+        series = self.series
+        draws = series.scale * self._in_chunks(self._draw, len(series.regression.y), run)
+        names = [block.name for block in series.regression.state.blocks]
+        draws[:, names.index("trend")] += series.shift
+        return draws
+
+    def predictions(self, rows: Rows, run: Run, noise: bool = True) -> Floats:
+        """(draw, row): new observations, given all of the fitted ones."""
+        times = max(len(self.series.regression.y), int(rows.steps.max()) + 1)
+        return self._in_chunks(partial(self._predict, rows, noise), times, run)
+
+    def errors(self) -> tuple[Floats, Floats]:
+        """The one-step errors and their variances, both (draw, fitted row)."""
+        series = self.series
+        both = self._in_chunks(self._filter, len(series.regression.y), Run())[..., series.steps]
+        return series.scale * both[:, 0], (series.scale / both[:, 1]) ** 2
+
+    def _inputs(self, part: slice, times: int) -> tuple[System, np.ndarray, Floats, Floats]:
+        """What the kernels take, for some of the draws."""
+        regression, steps, beta = self.series.regression, self.series.steps, self.beta[part]
+        residuals = np.zeros((len(beta), times))
+        residuals[:, steps] = regression.y[steps] - beta @ self._fitted.T
+        present = np.pad(regression.present, (0, times - len(regression.y)))
+        system = make_system(regression.state, times, regression.least_noise)
+        return system, present, self.values[part], residuals
+
+    def _filter(self, part: slice, times: int, rng: np.random.Generator, tick: Tick) -> Floats:
+        return np.stack(one_step_errors(*self._inputs(part, times)), axis=1)
+
+    def _draw(self, part: slice, times: int, rng: np.random.Generator, tick: Tick) -> Floats:
+        return draw_components(*self._inputs(part, times), rng)
+
+    def _predict(
+        self, rows: Rows, noise: bool, part: slice, times: int, rng: np.random.Generator, tick: Tick
+    ) -> Floats:
+        state = self._draw(part, times, rng, tick).sum(1)
+        if noise:
+            sd = np.sqrt(self.values[part, :1] ** 2 + self.series.regression.least_noise)
+            state += sd * rng.standard_normal(state.shape)
+        return (
+            self.series.shift
+            + self.series.scale * state[:, rows.steps]
+            + self.beta[part] @ rows.X.T
+        )
+
+    def _in_chunks(self, compute: Callable[..., Floats], times: int, run: Run) -> Floats:
+        if len(self.values) * times > MOST_VALUES:
+            raise ValueError(
+                f"{len(self.values):,} draws of {times:,} times pass the limit of "
+                f"{MOST_VALUES:,} values. Fit with fewer draws, or use coarser times."
+            )
+        each = times * (self.series.regression.state.size + 2) ** 2
+        size = int(np.clip(_CHUNK_WORK // each, 1, _LARGEST_CHUNK))
+        parts = [slice(first, first + size) for first in range(0, len(self.values), size)]
+        streams = zip(parts, run.generators(len(parts)), strict=True)
+        tasks = [partial(compute, part, times, rng) for part, rng in streams]
+        here = Run(progressbar=run.progressbar, cores=run.cores)
+        return np.concatenate(list(run_tasks(tasks, "Drawing the state", here)))

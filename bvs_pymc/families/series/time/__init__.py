@@ -1,0 +1,1 @@
+"""From a table's dates to a regular time axis."""

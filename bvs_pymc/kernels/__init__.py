@@ -1,1 +1,0 @@
-"""Compiled likelihoods that both samplers use."""

@@ -1,0 +1,1 @@
+"""What every part uses: argument checks, parallel tasks, progress, files and numba's settings."""
