@@ -2,19 +2,23 @@
 PYTHON ?= $(shell for name in python3 python3.13 python3.12; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
 	&& echo $$name && break; done)
+PYTEST := OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 KERNEL_TESTS := $(addprefix tests/, linear/test_sweep.py linear/test_enumerator.py \
 	linear/test_hard_inputs.py linear/test_hard_posteriors.py design/test_priors.py \
 	ordinal/test_samplers.py ordinal/test_likelihood.py series/test_kalman.py \
 	series/test_routes.py compound/test_coordinates.py)
 
-.PHONY: demo test test-bounds lint docs notebooks benchmarks
+.PHONY: demo test test-all test-bounds lint docs notebooks benchmarks
 
 demo: .venv-demo/installed
 	.venv-demo/bin/bvs linear data/cystfibr.csv "pemax ~ ." \
 		--slab "GPrior(25)" --method compound --check --seed 1 --out demo
 
 test: .venv/installed
-	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST) -m 'not slow'
+
+test-all: test
+	$(PYTEST) -m slow
 
 # Compiled code does not check its indices. This runs it again with the checks, in another cache.
 test-bounds: .venv/installed

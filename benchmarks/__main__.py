@@ -6,7 +6,17 @@ import platform
 import subprocess
 import sys
 
-NAMES = ("enumeration", "gibbs", "compound", "ordinal", "bsts", "placebo", "spikeslab", "scale")
+NAMES = (
+    "first_result",
+    "enumeration",
+    "gibbs",
+    "compound",
+    "ordinal",
+    "bsts",
+    "placebo",
+    "spikeslab",
+    "scale",
+)
 
 
 def main() -> None:

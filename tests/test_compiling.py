@@ -4,10 +4,6 @@ import os
 import subprocess
 import sys
 
-import pytest
-
-pytestmark = pytest.mark.quick
-
 KERNELS = """
 from bvs_pymc.support.compiled import kernel
 

@@ -9,6 +9,8 @@ import bvs_pymc as bvs
 from bvs_pymc.engines.modes.search import ModeSearch
 from bvs_pymc.support.parallel import Run
 
+pytestmark = pytest.mark.slow
+
 
 def dense(rows, columns, real, correlation=0.0):
     rng = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from support import assert_agrees, fit, simulated
 
 import bvs_pymc as bvs
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 # Code that one process compiles and another loads from the cache may round differently.
 assert_same = partial(pd.testing.assert_frame_equal, rtol=1e-6, atol=1e-9)

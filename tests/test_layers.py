@@ -8,8 +8,6 @@ import pytest
 
 import bvs_pymc
 
-pytestmark = pytest.mark.quick
-
 LAYERS = [
     {"cli"},
     {"plots"},

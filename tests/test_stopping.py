@@ -7,8 +7,6 @@ from support import assert_agrees, fit, simulated
 import bvs_pymc as bvs
 from bvs_pymc.results import stopping
 
-pytestmark = pytest.mark.quick
-
 
 def length(result):
     return result.posterior.draws.value["gamma"].shape[1]
@@ -18,13 +16,13 @@ def test_a_clear_answer_stops_sooner_than_a_doubtful_one(cystfibr):
     clear = fit(bvs.Linear("y ~ .", simulated(25, 2, (3.0, 3.0))), "compound")
     model = bvs.Linear("pemax ~ .", cystfibr)
     doubtful = fit(model, "compound")
-    assert length(clear) == 625 < length(doubtful)
+    assert length(clear) == 640 < length(doubtful)
     assert doubtful.inclusion_error.max() <= stopping.WANTED_ERROR
     assert doubtful.diagnostics.ok
     assert_agrees(doubtful, fit(model, "exact"))
 
 
-@pytest.mark.parametrize(("method", "limit"), [("gibbs", 8000), ("compound", 10_000)])
+@pytest.mark.parametrize(("method", "limit"), [("gibbs", 8000), ("compound", 10_240)])
 def test_a_run_that_is_never_precise_enough_stops_at_the_limit(monkeypatch, method, limit):
     monkeypatch.setattr(stopping, "WANTED_ERROR", 0.0)
     model = bvs.Linear("y ~ .", simulated(25, 2, (0.4,)))

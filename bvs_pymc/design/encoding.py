@@ -80,7 +80,7 @@ class _Expression:
         self.columns = factor.columns(table.columns)
         self.context = {"sqrt": np.sqrt, **context}
         tree: ast.AST = ast.parse(factor.code)
-        if formula.centre_numbers:
+        if not formula.as_in_format_1:
             tree = arithmetic.with_float_operands(tree)
             self.context |= arithmetic.FUNCTIONS
         self._row_by_row: bool | None = None
@@ -202,9 +202,9 @@ class Encoder:
             for position, coder in enumerate(coders if term[1:] else ()):
                 if coder.is_categorical and not getattr(coder, "first", 0):
                     continue
-                if coder.is_categorical and not formula.centre_numbers:
+                if coder.is_categorical and formula.as_in_format_1:
                     self._centres[index, position] = coder(table).mean(axis=0), np.ones(1)
-                elif formula.centre_numbers and (
+                elif not formula.as_in_format_1 and (
                     coder.is_categorical or _has_margins(term, term[position], written)
                 ):
                     with np.errstate(invalid="ignore"):  # An infinity is refused later, by row.

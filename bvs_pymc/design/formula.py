@@ -60,10 +60,9 @@ class Formula:
     terms : tuple of terms
     intercept : bool
         False if the text removed it.
-    centre_numbers : bool
-        Whether a number is centred in an interaction whose margins are terms too. It is False for
-        a fit from a file of format 1, whose coefficients belong to that format's coding in every
-        way: products are not centred, booleans add as in NumPy, and blank text is a level.
+    as_in_format_1 : bool
+        True for a fit from a file of format 1, whose coefficients belong to that format's coding:
+        products are not centred, booleans add as in NumPy, and blank text is a level.
     margins : tuple of terms
         The terms, as written, that are margins of others. A formula that is cut down to some of
         its terms keeps these, and so centres the same numbers.
@@ -72,7 +71,7 @@ class Formula:
     response: Factor
     terms: tuple[Term, ...]
     intercept: bool = True
-    centre_numbers: bool = True
+    as_in_format_1: bool = False
     margins: tuple[Term, ...] = ()
 
     @cached_property

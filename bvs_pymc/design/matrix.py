@@ -109,7 +109,7 @@ class Design:
         if inclusion is None:
             inclusion = Bernoulli(heredity=len(lineage(factors, directions.constant)) > 0)
         candidates, reduced, notes = estimable_candidates(
-            directions, inclusion, self.terms, self.always, factors, formula.centre_numbers
+            directions, inclusion, self.terms, self.always, factors, not formula.as_in_format_1
         )
         self.notes += notes
         self.inclusion, self.live, self.space = candidates.prior, candidates.live, candidates.space
@@ -157,7 +157,7 @@ class Design:
 
     def _select(self, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
         rows = tables.select(table, columns, "The formula")
-        return tables.blanks_as_gaps(rows) if self.formula.centre_numbers else rows
+        return rows if self.formula.as_in_format_1 else tables.blanks_as_gaps(rows)
 
     def _usable_rows(
         self, table: pd.DataFrame, weights: Any, missing: str | None, response_gaps: bool

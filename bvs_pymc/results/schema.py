@@ -56,7 +56,7 @@ FIELDS: dict[type, dict[str, str]] = {
         "arguments": "arguments",
         "internal": "internal",
     },
-    Formula: {"intercept": "intercept", "centre_numbers": "centre_numbers"},
+    Formula: {"intercept": "intercept", "as_in_format_1": "as_in_format_1"},
     Factor: {"text": "name", "is_column": "is_column"},
 }
 _TERM_LISTS = ("terms", "margins")

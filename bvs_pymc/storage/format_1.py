@@ -67,8 +67,7 @@ def _model(
             "response": _factor(formula["response"]),
             "terms": [[_factor(factor) for factor in term] for term in formula["terms"]],
             "intercept": formula["intercept"],
-            # The saved coefficients belong to products of numbers that were not centred.
-            "centre_numbers": False,
+            "as_in_format_1": True,
             "margins": [],
         },
         "rows": rows,

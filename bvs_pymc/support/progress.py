@@ -10,8 +10,8 @@ POLL_SECONDS = 0.1
 _SECONDS_BEFORE_BAR = 0.5
 _SECONDS_BEFORE_NOTICE = 1.0
 _NOTICE = (
-    "bvs_pymc is compiling its code for this kind of model, which takes some seconds. The result is "
-    "kept on disk, so later fits start at once."
+    "bvs_pymc is compiling its code for this kind of model, which takes some seconds. The result "
+    "is kept on disk, so later fits start at once."
 )
 
 _watched: list["Progress"] = []

@@ -12,6 +12,8 @@ from scipy import stats
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 DATA = bvs.load_data("cystfibr").assign(band=lambda d: np.array(list("pqr"))[d["age"] % 3])
 FORMULA = "pemax ~ weight + bmp + fev1 + band"
 QUIET = {"random_seed": 1, "progressbar": False, "cores": 1}

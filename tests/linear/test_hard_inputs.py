@@ -8,6 +8,8 @@ from support import ROUTES, SLABS, assert_agrees, fit, g_prior_by_least_squares,
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 every_route = pytest.mark.parametrize("method", ROUTES)
 WITHIN = {"exact": 1e-6, "gibbs": 0.01, "compound": 0.03}
 

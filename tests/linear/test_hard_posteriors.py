@@ -8,6 +8,8 @@ import bvs_pymc as bvs
 from bvs_pymc.engines.modes import search
 from bvs_pymc.engines.modes.jumps import NO_JUMPS
 
+pytestmark = pytest.mark.slow
+
 
 def two_modes(columns, gap, seed=0):
     """x0 + x1 is x2 + x3 + x4, give or take `gap`, and that sum explains y."""

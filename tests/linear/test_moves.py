@@ -13,6 +13,8 @@ from bvs_pymc.engines.compound.swap import Swap
 from bvs_pymc.engines.gibbs import gram, model_state, moves
 from bvs_pymc.engines.gibbs.evidence import UNKNOWN_VARIANCE, Evidence
 
+pytestmark = pytest.mark.slow
+
 DRAWS = 6000
 JUMPS = [np.array(terms) for terms in ([0, 1, 2], [0, 3], [1, 2, 4], [2, 3, 4])]
 SLABS = {"g": bvs.GPrior(), "shrunk": bvs.ShrunkGPrior(), "rank": bvs.ShrunkGPrior(1, 0)}

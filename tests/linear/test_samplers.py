@@ -8,6 +8,8 @@ from support import SCORES, SLABS, assert_agrees, fit, simulated
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 CASES = [("gibbs", name) for name in SLABS | SCORES] + [("compound", name) for name in SLABS]
 
 

@@ -12,6 +12,8 @@ from support import fit
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 # By importance sampling of every model, in other code, good to about 0.002. The priors are
 # NormalSlab(1), a cutpoint sd of 3, and the given probability of inclusion.
 REFERENCE = {

@@ -10,6 +10,8 @@ from support import fit
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 DATA = survey(80) + np.array([3, 0, 0, 0, 0])
 OPTIONS = {"slab": bvs.NormalSlab(0.7), "cutpoint_mean": 1, "cutpoint_sd": 2, "standardize": False}
 

@@ -12,6 +12,8 @@ from support import assert_agrees, fit
 import bvs_pymc as bvs
 from bvs_pymc.families.ordinal.interval import FAR, truncate
 
+pytestmark = pytest.mark.slow
+
 
 def two_modes():
     data, rng = survey(200, (2.0, 0, 0, 0, 0)), np.random.default_rng(1)

@@ -7,6 +7,8 @@ from support import fit, simulated
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 DATA = simulated(40, 3)
 BUILDERS = {
     "linear": lambda: bvs.Linear("y ~ .", DATA),

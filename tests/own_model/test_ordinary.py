@@ -12,6 +12,8 @@ from scipy import stats
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"random_seed": 1, "progressbar": False, "cores": 1}
 NAMES = ["a", "b", "c"]
 RNG = np.random.default_rng(0)

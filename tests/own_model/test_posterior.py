@@ -13,6 +13,8 @@ from scipy.special import expit, logsumexp, softmax
 import bvs_pymc as bvs
 from bvs_pymc.own_model import sample as sampling
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"random_seed": 1, "progressbar": False, "cores": 1}
 LIKELIHOODS = {
     "logistic": (lambda eta, y: y * eta - np.logaddexp(0, eta), expit, lambda m: m * (1 - m)),

@@ -45,5 +45,5 @@ def test_format_1_keeps_its_uncentred_products_when_saved_again(tmp_path):
     before.save(tmp_path / "again.nc")
     for formula in (None, str(before.model.design.formula)):
         after = bvs.load(tmp_path / "again.nc", formula)
-        assert not after.model.design.formula.centre_numbers
+        assert after.model.design.formula.as_in_format_1
         assert after.predict().equals(before.predict())

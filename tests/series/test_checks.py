@@ -13,6 +13,8 @@ import bvs_pymc as bvs
 from bvs_pymc import cli
 from bvs_pymc.impact.study import make_study
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"random_seed": 1, "progressbar": False}
 LEVEL = [bvs.LocalLevel()]
 PRE, POST = ("2021-01-01", "2021-03-26"), ("2021-03-27", "2021-04-10")

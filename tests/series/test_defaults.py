@@ -9,6 +9,8 @@ import pytest
 import bvs_pymc as bvs
 from bvs_pymc.cli.reader import FileOptions, read_dated
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"random_seed": 1, "progressbar": False, "draws": 250}
 LEVEL = [bvs.LocalLevel()]
 

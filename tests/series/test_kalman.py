@@ -17,6 +17,8 @@ from bvs_pymc.families.series.kalman import filter as kalman
 from bvs_pymc.families.series.kalman import smoother as kalman_smoother
 from bvs_pymc.families.series.space import StateSpace
 
+pytestmark = pytest.mark.slow
+
 STATES = {
     "level": [LocalLevel()],
     "linear": [LocalLinearTrend()],

@@ -7,6 +7,8 @@ from scipy import stats
 
 import bvs_pymc as bvs
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"random_seed": 1, "progressbar": False}
 PATTERN = np.array([6.0, -2.0, 1.0, -5.0])
 

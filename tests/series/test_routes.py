@@ -12,6 +12,8 @@ from scipy import special, stats
 import bvs_pymc as bvs
 from bvs_pymc.families.series.gibbs import rough_draws
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"random_seed": 1, "progressbar": False}
 LEVEL = [bvs.LocalLevel()]
 

@@ -13,11 +13,11 @@ import cloudpickle
 import numpy as np
 import pymc as pm
 from pymc.step_methods import CompoundStep
-from pymc.step_methods.hmc.quadpotential import QuadPotentialDiagAdapt
 
 from bvs_pymc.engines.compound.block import find_blocks
 from bvs_pymc.engines.compound.coordinates import Expansion, change_coordinates
 from bvs_pymc.engines.compound.processes import run_in_processes
+from bvs_pymc.engines.compound.signed import Signed, UnsignedAdaptation
 from bvs_pymc.engines.compound.swap import Swap
 from bvs_pymc.engines.modes.search import Modes
 from bvs_pymc.engines.outputs import BATCHES, Chains
@@ -25,7 +25,7 @@ from bvs_pymc.engines.rounds import run_rounds
 from bvs_pymc.support.arrays import Flags
 from bvs_pymc.support.parallel import Run, Tick, run_task, run_tasks
 
-_LENGTHS = 400, 625, 10_000
+_LENGTHS = 400, 640, 10_240
 """The draws to tune, those of the first round, and the most in all."""
 
 _FLIP_CHANCE = 0.95
@@ -71,7 +71,7 @@ class CompoundSampler:
         self._live = np.concatenate([block.live for block in self._blocks])
         forced = np.concatenate([block.selection.space.forced for block in self._blocks])
         self._free = np.flatnonzero(self._live)[~forced]
-        self._typical, self._sds = {}, {}
+        self._typical, self._sds, self._signed = {}, {}, []
         for variable in model.free_RVs:
             value = model.rvs_to_values[variable]
             typical, sd = expansion.others.get(variable.name) or (
@@ -81,6 +81,8 @@ class CompoundSampler:
             self._typical[value.name] = np.array(typical, dtype=value.dtype)
             if value.dtype.startswith("float"):
                 self._sds[value.name] = np.zeros(np.shape(typical)) + sd
+                is_signed = isinstance(model.rvs_to_transforms[variable], Signed)
+                self._signed.append(np.full(np.size(typical), is_signed))
 
     @property
     def has_other_data(self) -> bool:
@@ -101,7 +103,7 @@ class CompoundSampler:
                 model.continuous_value_vars,
                 logp_dlogp_func=self._gradient,
                 initial_point=point,
-                potential=QuadPotentialDiagAdapt(len(means), means, sds**2, 10),
+                potential=UnsignedAdaptation(means, sds, np.concatenate(self._signed)),
                 target_accept=self._target_accept,
             )
             steps = [copy(self._flips), nuts]

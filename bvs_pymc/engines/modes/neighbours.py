@@ -27,7 +27,7 @@ def neighbours(X: Floats, starts: Ints, least: float) -> tuple[Ints, Floats]:
     """
     unit = (X / np.linalg.norm(X, axis=0)).astype(np.float32).T
     widths = np.diff(starts)
-    pairs, squares = [np.empty((0, 2), np.int64)], list[Floats]([np.empty(0)])
+    pairs, squares = [np.empty((0, 2), np.int64)], [np.empty(0)]
     for first in range(0, len(widths) - 1, _BLOCK):
         last = min(first + _BLOCK, len(widths))
         closeness = unit[starts[first] : starts[last]] @ unit[starts[first] :].T
@@ -42,7 +42,7 @@ def neighbours(X: Floats, starts: Ints, least: float) -> tuple[Ints, Floats]:
             partner = closeness.argmax(axis=1)
             best = closeness[np.arange(len(own)), partner]
             pairs.append(first + np.c_[own, partner][best >= least**2])
-            squares.append(best[best >= least**2])
+            squares.append(best[best >= least**2].astype(float))
             # A duplicate must not hide the next partner, so look again ten times further out.
             ceiling = 1 - 10 * np.maximum(1 - best, 1e-6)
             again = ceiling > least**2

@@ -87,7 +87,7 @@ class OrderedProbit(Builder):
         options = {"always": always, "missing": missing, "context": context, **shared}
         design = Design(formula, data, **options)
         response = design.response
-        if levels is None and design.formula.centre_numbers:
+        if levels is None and not design.formula.as_in_format_1:
             response = without_text_order(response)
         self.scale = read_scale(response, levels, drop_others=missing == "drop")
         if (others := self.scale.codes < 0).any():

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.engines.compound.coordinates import Expansion
 from bvs_pymc.engines.compound.sampling import CompoundSampler
+from bvs_pymc.engines.compound.signed import Signed
 from bvs_pymc.engines.compound.spike_slab import coefficients, labelled_model
 from bvs_pymc.engines.compound.variables import frozen
 from bvs_pymc.engines.modes.search import Modes
@@ -32,25 +32,6 @@ from bvs_pymc.support.parallel import Run
 
 _TARGET_ACCEPT = 0.9
 _TYPICAL_DRAWS, _THINNING = 20, 10
-
-
-class _Unsigned(Transform):
-    """NUTS moves a signed sd. The likelihood sees only its square, so it is smooth through 0.
-
-    In logs, an sd that may be 0 has a long tail on one side and a wall on the other, and two sds
-    that share a variance have a corner. Here they have a circle.
-    """
-
-    name = "signed"
-
-    def forward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return value
-
-    def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return pt.abs(value)
-
-    def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
-        return pt.zeros_like(value)
 
 
 def declare(series: Series) -> Any:
@@ -115,7 +96,7 @@ def _declare(parameter: Parameter) -> Tensor:
     name = f"{parameter.name}_raw"
     match parameter.prior:
         case HalfNormalSd(scale):
-            return scale * pm.HalfNormal(name, default_transform=_Unsigned())
+            return scale * pm.HalfNormal(name, default_transform=Signed())
         case InverseGammaSd(guess, df):
             return guess * pt.sqrt(pm.InverseGamma(name, df / 2, df / 2))
         case LogNormalSd(median, spread):
