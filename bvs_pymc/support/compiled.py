@@ -4,11 +4,13 @@ A call to libm stops LLVM from vectorising a loop, so `log` and `exp` are writte
 are good to a few units in the last place.
 """
 
+import gc
 import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property, update_wrapper
+from graphlib import TopologicalSorter
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, cast
@@ -24,7 +26,18 @@ from bvs_pymc.support.progress import CompileNotice
 
 
 class _Listener(CompileNotice, event.Listener):
-    pass
+    """It also pauses the garbage collector, which would scan numba's objects again and again."""
+
+    def on_start(self, event: object) -> None:
+        if not self.compiling:
+            self._collecting = gc.isenabled()
+            gc.disable()
+        super().on_start(event)
+
+    def on_end(self, event: object) -> None:
+        super().on_end(event)
+        if not self.compiling and getattr(self, "_collecting", False):
+            gc.enable()
 
 
 event.register("numba:compile", _Listener())
@@ -68,18 +81,63 @@ class _LinkOnlyLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
+    def _get_module_for_linking(self) -> Any:
+        module = JITCodeLibrary._get_module_for_linking(self).clone()
+        own = {function.name for function in module.functions if not function.is_declaration}
+        return _link_callees(self, module, own)
 
-class _LinkOnlyCompiler(Compiler):
+
+class _EntryLibrary(JITCodeLibrary):
+    """The code that Python calls."""
+
+    def finalize(self) -> None:
+        _link_callees(self, self._final_module, set())
+        self._linking_libraries.clear()
+        super().finalize()
+
+
+def _link_callees(library: Any, module: Any, public: set[str]) -> Any:
+    """The callees become private, so that LLVM drops their unused arguments and branches."""
+    for needed in _callees_in_order(library):
+        module.link_in(JITCodeLibrary._get_module_for_linking(needed), preserve=True)
+    for function in module.functions:
+        if function.linkage.name == "linkonce_odr" and function.name not in public:
+            function.linkage = "internal"
+    return module
+
+
+def _callees_in_order(library: Any) -> list[Any]:
+    """All that it needs, callers first: the linker drops a function that nothing calls yet."""
+    needs, waiting = {}, [library]
+    while waiting:
+        if (caller := waiting.pop()) not in needs:
+            is_linked = caller is not library and not isinstance(caller, _LinkOnlyLibrary)
+            needs[caller] = [] if is_linked else caller._linking_libraries
+            waiting += needs[caller]
+    return list(TopologicalSorter(needs).static_order())[-2::-1]
+
+
+class _EntryCompiler(Compiler):
+    library_type: Any = _EntryLibrary
+
     def define_pipelines(self) -> Any:
         state = self.state
-        state.library = _LinkOnlyLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library = self.library_type(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
         return super().define_pipelines()
+
+
+class _LinkOnlyCompiler(_EntryCompiler):
+    library_type = _LinkOnlyLibrary
+
+
+def callee(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function that only compiled code calls."""
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(pipeline_class=_LinkOnlyCompiler, **options)(function)
 
 
 class _Kernel:
@@ -104,16 +162,16 @@ class _Kernel:
     @cached_property
     def _numba_type_(self) -> Any:
         """What compiled code finds under this function's name."""
-        options = {"pipeline_class": _LinkOnlyCompiler, "no_cpython_wrapper": True}
-        self._callee = numba.njit(**options, **self._options)(self.py_func)
+        self._callee = callee(self.py_func, **self._options)
         return numba.typeof(self._callee)  # the type holds only a weak reference
 
     @cached_property
     def _entry(self) -> Any:
+        options = {**self._options, "pipeline_class": _EntryCompiler}
         try:
-            entry = numba.njit(cache=True, **self._options)(self.py_func)
+            entry = numba.njit(cache=True, **options)(self.py_func)
         except RuntimeError:  # no folder can be written to, so every process compiles for itself
-            return numba.njit(**self._options)(self.py_func)
+            return numba.njit(**options)(self.py_func)
         module = Path(self.py_func.__code__.co_filename).stem
         for path in Path(entry.stats.cache_path).glob(f"{module}.*.nb[ci]"):
             if self._digest not in path.name:

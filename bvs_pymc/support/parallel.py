@@ -120,7 +120,7 @@ def _on_threads[T](
                 index, future = waiting.get_nowait()
                 if future.set_running_or_notify_cancel():
                     try:
-                        future.set_result(tasks[index](partial(tick, index)))
+                        future.set_result(_with_room(tasks[index], partial(tick, index)))
                     except BaseException as error:
                         future.set_exception(error)
 
@@ -129,6 +129,18 @@ def _on_threads[T](
     for _ in range(min(workers, len(tasks))):
         threading.Thread(target=serve, name=_THREAD_NAME, daemon=True).start()
     return futures
+
+
+def _with_room[T](task: Task[T], tick: Tick) -> T:
+    """Run a task above one huge frame, for which Python sets aside a large block of its stack.
+
+    It otherwise maps and unmaps a small block whenever a call crosses a block's end. In the deep
+    recursion of compiling, that takes a sixth of the time.
+    """
+    return task(tick)
+
+
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=2**17)
 
 
 @atexit.register

@@ -24,6 +24,11 @@ class CompileNotice:
     def __init__(self) -> None:
         self._seconds, self._began, self._given = 0.0, list[float](), False
 
+    @property
+    def compiling(self) -> bool:
+        """Whether any function is being compiled."""
+        return bool(self._began)
+
     def on_start(self, event: object) -> None:
         """A function begins to compile, perhaps for another that is compiling."""
         self._began.append(time.monotonic())

@@ -26,7 +26,7 @@ from pytensor.graph import ancestors, graph_replace
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.engines.compound.block import Block, SlabParameters, joint_parameters
-from bvs_pymc.engines.compound.operations import Coefficients, Coordinates
+from bvs_pymc.engines.compound.operations import Coefficients, Coordinates, dot
 from bvs_pymc.engines.compound.variables import (
     Bijection,
     FrozenModel,
@@ -170,7 +170,7 @@ def _declare_followers(
         draws[variable.name], copier.copies[variable] = drawn.ravel(), value
 
     spread, inverse = frozen(expansion.spread), frozen(np.linalg.inv(expansion.spread))
-    expected = frozen(expansion.centre) + frozen(expansion.slope) @ beta
+    expected = frozen(expansion.centre) + dot(frozen(expansion.slope), beta)
     joint = derived_variable(
         "_".join([*expansion.followers, "unconstrained"]),
         [expected, density, pt.concatenate([draws[name] for name in expansion.followers])],
@@ -178,8 +178,8 @@ def _declare_followers(
         draw=lambda *given: given[-1],
         start=np.zeros(len(expansion.centre)),
         bijection=Bijection(
-            lambda value, expected, *_: inverse @ (value - expected),
-            lambda v, expected, *_: expected + spread @ v,
+            lambda value, expected, *_: dot(inverse, value - expected),
+            lambda v, expected, *_: expected + dot(spread, v),
         ),
     )
     values = graph_replace([copier.copies[variable] for variable in followers], {stand_in: joint})

@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Apply, Constant, Op, graph_inputs
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.engines.compound import whitening
@@ -131,6 +131,56 @@ class Coordinates(_Kernel):
         return decorate(call)
 
 
+class Product(_Kernel):
+    """A matrix times a vector. PyTensor's own product takes four seconds to compile."""
+
+    __props__ = ("transposed",)
+    ranks = (1,)
+
+    def __init__(self, transposed: bool = False) -> None:
+        self.transposed = transposed
+
+    def make_node(self, matrix: Any, vector: Any) -> Apply:
+        tensors = [pt.cast(value, "float64") for value in (matrix, vector)]
+        return Apply(self, tensors, [pt.vector(shape=(matrix.type.shape[self.transposed],))])
+
+    def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[Any]:
+        return [(shapes[0][self.transposed],)]
+
+    def function(self, decorate: Callable[[Any], Any]) -> Callable[..., Any]:
+        transposed = self.transposed
+
+        def call(matrix: Any, vector: Any) -> Any:
+            return _product(matrix, _plain(vector), transposed)
+
+        return decorate(call)
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
+        (matrix, vector), [slope] = inputs, cotangents
+        on_matrix = pt.outer(vector, slope) if self.transposed else pt.outer(slope, vector)
+        return [on_matrix, Product(not self.transposed)(matrix, slope)]
+
+
+dot = Product()
+
+
+@compiled.kernel
+def _product(matrix: Any, vector: Any, transposed: bool) -> Any:
+    if len(vector) != matrix.shape[0 if transposed else 1]:
+        raise ValueError("X has another number of columns than the model was declared with.")
+    rows = np.ascontiguousarray(matrix)
+    result = np.zeros(rows.shape[1 if transposed else 0])
+    for i in range(len(rows)):
+        if transposed:
+            for j in range(len(result)):
+                result[j] += rows[i, j] * vector[i]
+        else:
+            result[i] = compiled.dot(rows[i], vector)
+    return result
+
+
 @register_funcify_and_cache_key(_Kernel)
 def _for_numba(op: _Kernel, **_: Any) -> tuple[Any, str]:
-    return op.function(numba_njit), sha256(f"{op} {source_digest(__name__)}".encode()).hexdigest()
+    return op.function(compiled.callee), sha256(
+        f"{op} {source_digest(__name__)}".encode()
+    ).hexdigest()

@@ -12,6 +12,7 @@ from bvs_pymc.design.matrix import Design
 from bvs_pymc.design.selection import Selection
 from bvs_pymc.engines.compound.block import Block, SlabParameters
 from bvs_pymc.engines.compound.indicators import indicators
+from bvs_pymc.engines.compound.operations import dot
 from bvs_pymc.engines.compound.variables import frozen
 from bvs_pymc.priors.resolved import GMixture
 from bvs_pymc.support.arrays import Flags
@@ -33,7 +34,7 @@ def coefficients(
     names = "beta_slab", "g"
     working = spike_and_slab(names, gamma, selection, design.live, scale, noise, constant=frozen)
     to_data = unit * design.basis.to_data(np.eye(selection.X.shape[1]))
-    return pm.Deterministic("beta", (working[:, None] * frozen(to_data)).sum(axis=0), dims="column")
+    return pm.Deterministic("beta", dot(frozen(to_data.T), working), dims="column")
 
 
 def spike_and_slab(

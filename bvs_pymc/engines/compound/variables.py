@@ -22,7 +22,7 @@ def frozen(values: Any) -> Tensor:
     A constant would be hashed into the key of the compiled code, so that every data set would
     compile afresh. A shared variable is not.
     """
-    return pytensor.shared(np.array(values, dtype=float, order="C"))
+    return pytensor.shared(np.array(values, dtype=float, order="C"), shape=np.shape(values))
 
 
 def _as_constants(tensors: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:

@@ -8,6 +8,7 @@ from bvs_pymc.engines.gibbs.evidence import Evidence, fit_score
 from bvs_pymc.engines.gibbs.gram import Gram, gram_row, padded
 from bvs_pymc.engines.gibbs.sweep_operator import (
     LEAST_PIVOT,
+    NO_COLUMN,
     SweptMatrix,
     clear,
     diagonal_entry,
@@ -225,7 +226,7 @@ def _can_enter(current: ModelState, column: int) -> bool:
     if posterior.status[0].size == len(posterior.members):
         return False
     if current.status[0].needs_full_rank:
-        return stays_independent(slab_matrix(current), column, -1)
+        return stays_independent(slab_matrix(current), column, NO_COLUMN)
     return posterior.pivot[column] > LEAST_PIVOT * diagonal_entry(posterior, column)
 
 

@@ -13,7 +13,12 @@ from bvs_pymc.engines.gibbs.model_state import (
     slab_matrix,
     try_flip,
 )
-from bvs_pymc.engines.gibbs.sweep_operator import LEAST_PIVOT, safe_share, stays_independent
+from bvs_pymc.engines.gibbs.sweep_operator import (
+    LEAST_PIVOT,
+    NO_COLUMN,
+    safe_share,
+    stays_independent,
+)
 from bvs_pymc.engines.modes.jumps import Jumps
 from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import dot, exp, inlined, log, nonallocating, total
@@ -107,7 +112,7 @@ def _weigh_window(current: ModelState, evidence: Evidence, column: int) -> int:
             gain += 0.5 * log(abs(prior_pivot[j] / pivot[j]))
         gain = gain if inside | (pivot[j] > LEAST_PIVOT * diagonal[j]) else -np.inf
         moves[j], chances[j] = _probabilities(gain, inside)
-    _rule_out_dependent(current, window, -1)
+    _rule_out_dependent(current, window, NO_COLUMN)
     return window.stop
 
 

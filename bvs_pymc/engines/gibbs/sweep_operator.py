@@ -23,6 +23,9 @@ from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import inlined, log, nonallocating
 from bvs_pymc.support.dependence import DEPENDENT
 
+NO_COLUMN: Any = np.int64(-1)
+"""For a literal -1, numba would compile a function a second time."""
+
 LEAST_PIVOT = 1e-15
 """A pivot below this share of its diagonal entry is rounding error."""
 
@@ -193,7 +196,7 @@ def safe_share(matrix: SweptMatrix) -> float:
 
 @nonallocating
 def stays_independent(matrix: SweptMatrix, column: int, leaving: int) -> bool:
-    """The rule of `support.dependence`, if a column entered in place of another, or of -1."""
+    """The rule of `support.dependence`, if a column entered in place of another, or of none."""
     row = matrix.swept[matrix.slot[leaving]] if leaving >= 0 else matrix.pivot
     inverse = 1 / matrix.pivot[leaving] if leaving >= 0 else 0.0
     pivot = matrix.pivot[column] - row[column] ** 2 * inverse

@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.engines.compound.coordinates import Expansion
+from bvs_pymc.engines.compound.operations import dot
 from bvs_pymc.engines.compound.sampling import CompoundSampler
 from bvs_pymc.engines.compound.spike_slab import coefficients, labelled_model
 from bvs_pymc.engines.compound.variables import derived_variable, frozen, improper
@@ -36,7 +37,7 @@ def declare(linear: Linear) -> Any:
         if design.weights is not None:
             weights = pm.Data("weights", design.weights, dims="row")
             sigma = sigma / pt.sqrt(weights / frozen(design.weights.mean()))
-        mu = mean + (X - centre) @ beta
+        mu = mean + dot(X - centre, beta)
         pm.Normal("y", mu, sigma, observed=response, shape=X.shape[0], dims="row")
     return model
 

@@ -9,6 +9,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.engines.compound.coordinates import Expansion
+from bvs_pymc.engines.compound.operations import dot
 from bvs_pymc.engines.compound.sampling import CompoundSampler
 from bvs_pymc.engines.compound.spike_slab import coefficients, labelled_model
 from bvs_pymc.engines.compound.variables import frozen
@@ -33,7 +34,7 @@ def declare(probit: OrderedProbit) -> Any:
         centred = Cutpoints("centred_cutpoints", regression.cuts, *prior, **options)
         pm.Deterministic("cutpoints", centred + pt.sum(centre * beta), dims="cut")
 
-        eta = (X - centre) @ beta
+        eta = dot(X - centre, beta)
         OrdinalProbit("y", eta, centred, observed=response, shape=X.shape[0], dims="row")
     return model
 
@@ -69,7 +70,7 @@ class _LogGaps(Transform):
         return pt.concatenate([value[self.central, None], pt.log(pt.diff(value))])
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        cutpoints = self.from_gaps @ pt.concatenate([value[:1], pt.exp(value[1:])])
+        cutpoints = dot(self.from_gaps, pt.concatenate([value[:1], pt.exp(value[1:])]))
         return pt.specify_shape(cutpoints, value.type.shape)
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:

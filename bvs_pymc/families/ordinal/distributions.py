@@ -14,14 +14,14 @@ from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is
 from pymc.pytensorf import normalize_rng_param
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.random.utils import normalize_size_param
 from scipy.special import ndtri
 
 from bvs_pymc.families.ordinal.interval import FAR, log_intervals
 from bvs_pymc.support.arguments import check_count
-from bvs_pymc.support.compiled import source_digest
+from bvs_pymc.support.compiled import callee, source_digest
 
 
 class _LogIntervals(Op):
@@ -55,7 +55,7 @@ class _LogIntervals(Op):
 
 @register_funcify_and_cache_key(_LogIntervals)
 def _for_numba(op: _LogIntervals, **_: Any) -> tuple[Any, str]:
-    @numba_njit
+    @callee
     def intervals(lower: Any, upper: Any) -> Any:
         return log_intervals(lower, upper)
 

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from bvs_pymc.engines.compound.coordinates import Expansion
+from bvs_pymc.engines.compound.operations import dot
 from bvs_pymc.engines.compound.sampling import CompoundSampler
 from bvs_pymc.engines.compound.signed import Signed
 from bvs_pymc.engines.compound.spike_slab import coefficients, labelled_model
@@ -50,7 +51,7 @@ def declare(series: Series) -> Any:
 
         pm.CustomDist(
             "y",
-            frozen(series.shift) + (X - frozen(design.basis.centre)) @ beta,
+            frozen(series.shift) + dot(X - frozen(design.basis.centre), beta),
             steps,
             frozen(series.scale),
             frozen(regression.least_noise),

@@ -6,7 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
 from bvs_pymc.families.series.kalman.filter import (
     assemble,
@@ -17,7 +17,7 @@ from bvs_pymc.families.series.kalman.filter import (
 )
 from bvs_pymc.families.series.kalman.smoother import gradient, log_densities
 from bvs_pymc.support.arrays import Flags, Floats, Ints
-from bvs_pymc.support.compiled import kernel, source_digest
+from bvs_pymc.support.compiled import callee, kernel, source_digest
 
 
 @kernel
@@ -97,4 +97,4 @@ class _Gradient(_FilterOp):
 
 @register_funcify_default_op_cache_key(_FilterOp)
 def _compile(op: _FilterOp, **_: Any) -> tuple[Any, int]:
-    return numba_njit(type(op).function), source_digest(__name__)
+    return callee(type(op).function), source_digest(__name__)
