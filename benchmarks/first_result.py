@@ -10,9 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from .measure import print_table, timed
 
 ROOT = Path(__file__).parents[1]
+ROUNDS = 3
 RECIPE = """
 import arviz
 from benchmarks.compound import sample_recipe
@@ -72,7 +75,9 @@ def main() -> None:
     """Time every work, or the recipe and those whose names hold one of the arguments."""
     first, *others = WORK
     names = [n for n in others if any(part in n for part in sys.argv[1:] or [""])]
-    seconds = {name: cold_and_warm(WORK[name]) for name in (first, *names)}
+    # Each round times every work once, so that a slow spell of the machine falls on them all.
+    rounds = [[cold_and_warm(WORK[name]) for name in (first, *names)] for _ in range(ROUNDS)]
+    seconds = dict(zip((first, *names), np.median(rounds, axis=0), strict=True))
     recipe_cold, recipe_warm = seconds[first]
     rows = [
         {

@@ -88,7 +88,7 @@ def compare_gibbs(data: pd.DataFrame, exact: pd.Series) -> None:
 def compare_compound(data: pd.DataFrame, exact: pd.Series) -> None:
     """By the worst indicator."""
     firsts = sample_ours(data, "compound", 0, draws=100), sample_declaration(data, 0, 10, 10)
-    fits = [sample_ours(data, "compound", seed) for seed in SEEDS]
+    fits = [sample_ours(data, "compound", seed, draws=2500) for seed in SEEDS]
     check_close("compound's inclusion", [run.value.inclusion for run in fits], exact, 0.03)
     samplers = {
         "bvs_pymc": [Timed(run.value.idata, run.seconds) for run in fits],

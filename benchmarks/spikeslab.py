@@ -39,7 +39,7 @@ def observe(beta: Any, X: np.ndarray, y: np.ndarray) -> None:
 
 
 def sample_ours(X: np.ndarray, y: np.ndarray, seed: int, draws: int = 2500) -> Timed[Any]:
-    """Time ``bvs.sample``, at its default run length."""
+    """Time ``bvs.sample``."""
     with pm.Model() as model:
         observe(bvs.SpikeSlab("beta", bvs.NormalSlab(1.0), bvs.Bernoulli(0.5), shape=COLUMNS), X, y)
     return timed(lambda: bvs.sample(draws, random_seed=seed, progressbar=False, model=model).idata)

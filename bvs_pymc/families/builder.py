@@ -96,7 +96,7 @@ class Builder(Printed, Family):
         draws, tune : int, optional
             The draws kept from each chain, and those discarded first. Without `draws`, the run goes
             on until its diagnostics pass and every inclusion has a Monte Carlo error of at most
-            0.0075, or until the route's limit.
+            0.0075 (0.015 among over 100 terms), or until the route's limit.
         chains : int
         random_seed : int or Generator, optional
             A seed gives the same result on any number of cores.

@@ -10,6 +10,8 @@ from bvs_pymc.support.arrays import Flags, Floats
 from bvs_pymc.support.parallel import Run
 
 WANTED_ERROR, WANTED_EFFECTIVE_DRAWS = 0.0075, 400
+MANY_TERMS = 100
+"""With more, twice the error will do: draws cost most there, and the worst of many is extreme."""
 
 
 def sample_until_precise(
@@ -35,7 +37,8 @@ def sample_until_precise(
         rounds = sample(search(list(chains.last_models)))
         chains = next(rounds)
     while not run.draws:
-        precise = chains.error.max(initial=0) <= WANTED_ERROR
+        error = chains.error
+        precise = error.max(initial=0) <= WANTED_ERROR * (2 if len(error) > MANY_TERMS else 1)
         if precise and _has_mixed(fit := make_fit(chains)):
             return fit
         if (longer := next(rounds, None)) is None:

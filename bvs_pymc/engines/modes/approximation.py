@@ -42,7 +42,8 @@ class Gram:
         """The square block of each of some (..., member) sets of columns."""
         if self._whole is not None:
             return self._whole[sets[..., None], sets[..., None, :]]
-        return self.X.T[sets] @ self.X.T[sets].mT
+        columns = self.X.T[sets]
+        return columns @ columns.mT
 
 
 class Precision:

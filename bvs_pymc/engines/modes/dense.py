@@ -37,8 +37,8 @@ def _ridge_strengths(unit: Floats, y: Floats) -> Iterator[Floats]:
         if tall:
             mean, variance = inverse @ (y @ unit), np.diag(inverse)
         else:  # the same fit, through a matrix of rows by rows
-            solved = inverse @ unit
-            mean, variance = y @ solved, 1 - np.einsum("ij,ij->j", solved, unit)
+            solved = inverse.astype(np.float32) @ unit.astype(np.float32)
+            mean, variance = (y @ inverse) @ unit, 1 - np.einsum("ij,ij->j", solved, unit)
         yield mean**2 / np.abs(variance)
 
 
