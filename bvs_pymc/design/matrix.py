@@ -42,8 +42,6 @@ class Design:
         Precision weights, or the column that holds them.
     context : mapping, optional
         Functions and constants that expressions in the formula may use. By default, the caller's.
-    response_gaps : bool
-        Let the response be missing.
 
     Attributes
     ----------
@@ -78,7 +76,6 @@ class Design:
         missing: str | None = None,
         weights: Any = None,
         context: Mapping[str, Any] | None = None,
-        response_gaps: bool = False,
     ) -> None:
         check_choice("missing", missing, (None, "raise", "drop"))
         check_choice("standardize", standardize, (True, False))
@@ -89,7 +86,7 @@ class Design:
         self.formula, self.terms = formula, formula.names
         self.context = _used_context(formula, table, context)
         self.notes: list[str] = []
-        self.rows, self.weights = self._usable_rows(table, weights, missing, response_gaps)
+        self.rows, self.weights = self._usable_rows(table, weights, missing)
         self.response = evaluate_response(formula, self.rows, self.context)
         self.encoder = Encoder(formula, self.rows, self.context, self.relative_weights)
         self.columns = self.encoder.columns
@@ -160,13 +157,13 @@ class Design:
         return rows if self.formula.as_in_format_1 else tables.blanks_as_gaps(rows)
 
     def _usable_rows(
-        self, table: pd.DataFrame, weights: Any, missing: str | None, response_gaps: bool
+        self, table: pd.DataFrame, weights: Any, missing: str | None
     ) -> tuple[pd.DataFrame, Floats | None]:
         predictors = self.formula.predictors(table.columns)
         used = list(dict.fromkeys([*self.formula.response.columns(table.columns), *predictors]))
         rows = self._select(table, used)
         advice = None if missing == "drop" else 'Pass missing="drop" to leave such rows out.'
-        dropped = tables.incomplete_rows(rows[predictors] if response_gaps else rows, advice)
+        dropped = tables.incomplete_rows(rows, advice)
         values = None
         if weights is not None:
             values = read_weights(weights, table)

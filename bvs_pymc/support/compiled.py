@@ -10,18 +10,16 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property, update_wrapper
-from graphlib import TopologicalSorter
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 
 from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.linking import EntryCompiler, callee
 from bvs_pymc.support.progress import CompileNotice
 
 
@@ -68,84 +66,8 @@ def _holds_compiled_code(value: object, home: str) -> bool:
     return compiled and home.startswith("bvs_pymc.")
 
 
-class _LinkOnlyLibrary(JITCodeLibrary):
-    """LLVM code that is only ever linked into a caller, so is neither optimised nor assembled."""
-
-    @property
-    def codegen(self) -> Any:
-        return SimpleNamespace(set_env=lambda name, environment: None)
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return 0
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def finalize(self) -> None:
-        self._finalized = True
-
-    def _get_module_for_linking(self) -> Any:
-        module = JITCodeLibrary._get_module_for_linking(self).clone()
-        own = {function.name for function in module.functions if not function.is_declaration}
-        return _link_callees(self, module, own)
-
-
-class _EntryLibrary(JITCodeLibrary):
-    """The code that Python calls."""
-
-    def finalize(self) -> None:
-        _link_callees(self, self._final_module, set())
-        self._linking_libraries.clear()
-        super().finalize()
-
-
-def _link_callees(library: Any, module: Any, public: set[str]) -> Any:
-    """The callees become private, so that LLVM drops their unused arguments and branches."""
-    for needed in _callees_in_order(library):
-        module.link_in(JITCodeLibrary._get_module_for_linking(needed), preserve=True)
-    for function in module.functions:
-        if function.linkage.name == "linkonce_odr" and function.name not in public:
-            function.linkage = "internal"
-    return module
-
-
-def _callees_in_order(library: Any) -> list[Any]:
-    """All that it needs, callers first: the linker drops a function that nothing calls yet."""
-    needs, waiting = {}, [library]
-    while waiting:
-        if (caller := waiting.pop()) not in needs:
-            is_linked = caller is not library and not isinstance(caller, _LinkOnlyLibrary)
-            needs[caller] = [] if is_linked else caller._linking_libraries
-            waiting += needs[caller]
-    return list(TopologicalSorter(needs).static_order())[-2::-1]
-
-
-class _EntryCompiler(Compiler):
-    library_type: Any = _EntryLibrary
-
-    def define_pipelines(self) -> Any:
-        state = self.state
-        state.library = self.library_type(state.targetctx.codegen(), state.func_id.func_qualname)
-        state.library.enable_object_caching()
-        return super().define_pipelines()
-
-
-class _LinkOnlyCompiler(_EntryCompiler):
-    library_type = _LinkOnlyLibrary
-
-
-def callee(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile a function that only compiled code calls."""
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(pipeline_class=_LinkOnlyCompiler, **options)(function)
-
-
 class _Kernel:
-    """A function that Python and compiled code can both call.
-
-    numba optimises and assembles every function with a copy of all that it calls, so a leaf is paid
-    for again at each level above it. Here that is done once, for the function that Python calls.
-    """
+    """A function that Python and compiled code can both call. Each gets its own compilation."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
@@ -167,7 +89,7 @@ class _Kernel:
 
     @cached_property
     def _entry(self) -> Any:
-        options = {**self._options, "pipeline_class": _EntryCompiler}
+        options = {**self._options, "pipeline_class": EntryCompiler}
         try:
             entry = numba.njit(cache=True, **options)(self.py_func)
         except RuntimeError:  # no folder can be written to, so every process compiles for itself

@@ -18,6 +18,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from bvs_pymc.engines.compound import whitening
 from bvs_pymc.support import compiled
 from bvs_pymc.support.compiled import source_digest
+from bvs_pymc.support.linking import callee
 
 
 class _Kernel(Op):
@@ -181,6 +182,4 @@ def _product(matrix: Any, vector: Any, transposed: bool) -> Any:
 
 @register_funcify_and_cache_key(_Kernel)
 def _for_numba(op: _Kernel, **_: Any) -> tuple[Any, str]:
-    return op.function(compiled.callee), sha256(
-        f"{op} {source_digest(__name__)}".encode()
-    ).hexdigest()
+    return op.function(callee), sha256(f"{op} {source_digest(__name__)}".encode()).hexdigest()

@@ -21,7 +21,8 @@ from scipy.special import ndtri
 
 from bvs_pymc.families.ordinal.interval import FAR, log_intervals
 from bvs_pymc.support.arguments import check_count
-from bvs_pymc.support.compiled import callee, source_digest
+from bvs_pymc.support.compiled import source_digest
+from bvs_pymc.support.linking import callee
 
 
 class _LogIntervals(Op):

@@ -17,7 +17,8 @@ from bvs_pymc.families.series.kalman.filter import (
 )
 from bvs_pymc.families.series.kalman.smoother import gradient, log_densities
 from bvs_pymc.support.arrays import Flags, Floats, Ints
-from bvs_pymc.support.compiled import callee, kernel, source_digest
+from bvs_pymc.support.compiled import kernel, source_digest
+from bvs_pymc.support.linking import callee
 
 
 @kernel

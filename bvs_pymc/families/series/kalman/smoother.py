@@ -20,7 +20,7 @@ from bvs_pymc.support.arrays import Flags, Floats
 from bvs_pymc.support.compiled import inlined, kernel, log
 
 _LOG_2_PI = float(np.log(2 * np.pi))
-_NUDGE = 1e-6
+_STEP = 1e-6
 
 
 @inlined
@@ -255,10 +255,10 @@ def gradient(
     probe, by_value = _blank(system), np.zeros(len(values))
     for position in range(len(values)):
         for sign in (-1.0, 1.0):
-            nudged = values.copy()
-            nudged[position] += sign * _NUDGE
-            set_parameters(probe, nudged)
+            moved = values.copy()
+            moved[position] += sign * _STEP
+            set_parameters(probe, moved)
             total = np.sum(slopes.weight * probe.weight) + np.sum(slopes.variance * probe.variance)
             total += np.sum(slopes.initial * probe.initial) + slopes.noise[0] * probe.noise[0]
-            by_value[position] += sign * total / (2 * _NUDGE)
+            by_value[position] += sign * total / (2 * _STEP)
     return by_value, -weighted
