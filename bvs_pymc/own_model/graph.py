@@ -59,12 +59,18 @@ class ModelGraph:
         self.coupled, self.large = ranked[:fitting], ranked[fitting:]
         self._bearing = [v for v in model.basic_RVs if v in bearing and v not in own]
         slab = joint_parameters(self.blocks)
-        if set(ancestors(slab)) & set(self.slabs):
+        if set(ancestors(slab, blockers=self.gammas)) & set(self.slabs):
             raise ValueError("A slab's sd or scale cannot depend on a SpikeSlab's coefficients.")
         self._slab = model.replace_rvs_by_values([slab.precision, slab.mean])
         # Followers are declared last, so nothing else may depend on one.
-        above = set(ancestors([v for v in model.free_RVs if v not in self.coupled]))
+        held = [v for v in model.free_RVs if v not in self.coupled or self._is_tied(v)]
+        above = set(ancestors(held))
         self.followers = [variable for variable in self.coupled if variable not in above]
+
+    def _is_tied(self, variable: Tensor) -> bool:
+        """Whether it depends on a slab, or is the missing part of a multivariate observation."""
+        tied = {*ancestors([variable])} & {*self.slabs}
+        return bool(tied or {*variable.owner.outputs} & {*self.model.observed_RVs})
 
     @property
     def columns(self) -> int:

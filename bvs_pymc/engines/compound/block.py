@@ -74,7 +74,7 @@ class Block:
 
     def attach(self, model: Any) -> None:
         """Leave the block on the model in which it was declared."""
-        named = [*model.root.free_RVs, *model.root.data_vars]
+        named = [*model.root.free_RVs, *model.root.data_vars, *model.root.deterministics]
         reached = set(ancestors(self._tensors, blockers=named))
         sources = tuple(variable for variable in named if variable in reached)
         model.named_vars[self.slab].tag.spike_slab = replace(self, sources=sources)

@@ -67,8 +67,12 @@ def change_coordinates(plain: Any, blocks: Sequence[Block], expansion: Expansion
     followers = [variable for variable in plain.free_RVs if variable.name in expansion.followers]
     others = [variable for variable in plain.free_RVs if variable not in {*slabs, *followers}]
     later = [variable for variable in others if set(slabs) & set(ancestors([variable]))]
+    # The slabs need every indicator, so one that depends on a slab gets its density afterwards.
+    chained = [variable for variable in later if variable.name in {b.gamma for b in blocks}]
     with FrozenModel(model=None, check_bounds=plain.check_bounds) as model:
         copier = _Copier(plain, model)
+        for gamma in chained:
+            copier.copies[gamma] = pm.Bernoulli(gamma.name, 0.5, shape=gamma.type.shape)
         copier.add([variable for variable in others if variable not in later], model.free_RVs)
         parameters = SlabParameters(*copier.copied(joint_parameters(blocks)))
         values = _declare_slabs(blocks, parameters, expansion)
@@ -76,12 +80,14 @@ def change_coordinates(plain: Any, blocks: Sequence[Block], expansion: Expansion
             shapes = [block.parameters.mask.type.shape for block in blocks]
             copier.add(slabs, model.deterministics, split(values, shapes))
         copier.copies.setdefault(slabs[0], values)
-        copier.add(later, model.free_RVs)
+        copier.add([variable for variable in later if variable not in chained], model.free_RVs)
+        for gamma in chained:
+            pm.Potential(f"{gamma.name} prior", copier.logp(gamma, copier.copies[gamma]))
         if followers:
             _declare_followers(copier, followers, parameters.mask * values, expansion)
         copier.add(plain.deterministics, model.deterministics)
         copier.add(plain.observed_RVs, model.observed_RVs)
-        copier.add(plain.potentials, model.potentials)
+        copier.add(plain.potentials, model.potentials, copier.copied(plain.potentials))
         if "u" not in {*model.named_vars, *model.coords}:
             u = model.rvs_to_transforms[values].forward(values, *values.owner.inputs)
             pm.Deterministic("u", u)
@@ -93,7 +99,9 @@ class _Copier:
 
     def __init__(self, plain: Any, model: Any) -> None:
         self.plain, self.model = plain, model
-        self.copies: dict[Tensor, Tensor] = {}
+        # To whatever depends on it, an observed variable is its data.
+        self.copies = {variable: plain.rvs_to_values[variable] for variable in plain.observed_RVs}
+        self._nodes: dict[Any, Any] = {}
         model.add_coords(plain.coords, lengths=plain.dim_lengths)
         for data in plain.data_vars:
             model.register_data_var(data, plain.named_vars_to_dims.get(data.name))
@@ -102,11 +110,26 @@ class _Copier:
         changes = {old: new for old, new in self.copies.items() if old is not new}
         return graph_replace(list(tensors), changes, strict=False)
 
+    def remade(self, variable: Tensor) -> Tensor:
+        """A variable on copies of its inputs. The two parts of an imputed one stay one node."""
+        if (node := variable.owner) not in self._nodes:
+            self._nodes[node] = node.clone_with_new_inputs(self.copied(node.inputs), strict=False)
+        return self._nodes[node].outputs[variable.index]
+
+    def logp(self, variable: Tensor, value: Tensor) -> Tensor:
+        """The density of a copy. PyMC must not see its parents, or would derive theirs too."""
+        hidden = {parent: parent.type() for parent in self.model.free_RVs}
+        given, value = graph_replace([self.remade(variable), value], hidden, strict=False)
+        density = pm.logp(given, value, warn_rvs=False).sum()
+        return graph_replace(density, {new: old for old, new in hidden.items()}, strict=False)
+
     def add(self, variables: Sequence[Tensor], kind: list[Tensor], values: Any = None) -> None:
         """Add variables to one of the model's lists, with the given values or else their own."""
         for index, variable in enumerate(variables):
-            copy = self.copied([variable])[0] if values is None else values[index].copy()
-            copy.name, self.copies[variable] = variable.name, copy
+            copy = self.remade(variable) if values is None else values[index].copy()
+            copy.name = variable.name
+            if kind is not self.model.observed_RVs:
+                self.copies[variable] = copy
             if kind is self.model.free_RVs or kind is self.model.observed_RVs:
                 self.model.create_value_var(
                     copy,
@@ -160,13 +183,13 @@ def _declare_followers(
     for variable, drawn, transform in zip(
         followers, copier.copied(followers), transforms, strict=True
     ):
-        [given] = copier.copied([variable])
+        given = copier.remade(variable)
         value = free = by_name[variable.name]
         if transform is not None:
             value = transform.backward(free, *given.owner.inputs)
             density += transform.log_jac_det(free, *given.owner.inputs).sum()
             drawn = transform.forward(drawn, *drawn.owner.inputs)
-        density += pm.logp(given, value, warn_rvs=False).sum()
+        density += copier.logp(variable, value)
         draws[variable.name], copier.copies[variable] = drawn.ravel(), value
 
     spread, inverse = frozen(expansion.spread), frozen(np.linalg.inv(expansion.spread))
