@@ -14,7 +14,7 @@ from bvs_pymc.support import progress
 
 
 @pytest.mark.parametrize(("method", "options"), [("exact", {}), ("gibbs", {"tune": 10**9})])
-def test_ctrl_c_stops_the_work_and_returns_nothing(monkeypatch, method, options):
+def test_ctrl_c_stops_the_work_and_returns_nothing(monkeypatch, request, method, options):
     """Left alone, either fit would run for minutes."""
     model, refresh = bvs.Linear("y ~ .", simulated(60, 36)), progress.Progress.refresh
 
@@ -23,6 +23,9 @@ def test_ctrl_c_stops_the_work_and_returns_nothing(monkeypatch, method, options)
             os.kill(os.getpid(), signal.SIGINT)
         refresh(bar)
 
+    # A shell's background job starts with Ctrl-C ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     before = set(threading.enumerate())
     monkeypatch.setattr(progress.Progress, "refresh", interrupt_once_under_way)
     with pytest.raises(KeyboardInterrupt):
