@@ -11,6 +11,8 @@ import bvs_pymc
 LAYERS = [
     {"cli"},
     {"plots"},
+    {"planning"},
+    {"panel"},
     {"impact", "own_model"},
     {"families"},
     {"results"},

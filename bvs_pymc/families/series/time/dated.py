@@ -11,7 +11,7 @@ from bvs_pymc.design.dates import are_day_numbers, as_times, show
 from bvs_pymc.design.table import as_table, select
 from bvs_pymc.support.arguments import listed
 
-_ADVICE = "Convert the times with pandas.to_datetime(..., format=...), or to a plain count."
+TIME_ADVICE = "Convert the times with pandas.to_datetime(..., format=...), or to a plain count."
 _FEWEST_UNNAMED_DATES = 8
 """In fewer rows, amounts such as 190,011 could all look like months by chance."""
 
@@ -45,7 +45,7 @@ def table_and_times(
         table, labels = table[~blank], labels[~blank]
     if not len(table):
         raise ValueError(f"{name} has no rows.")
-    times = as_times(labels, _ADVICE).rename(labels.name)
+    times = as_times(labels, TIME_ADVICE).rename(labels.name)
     if times.has_duplicates:
         raise ValueError(
             f"{name} has more than one row for {show(times[times.duplicated()][0])}. If it is in "
