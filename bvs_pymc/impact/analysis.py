@@ -10,6 +10,7 @@ import numpy as np
 from bvs_pymc.impact.arguments import make_study
 from bvs_pymc.impact.model import Counterfactual
 from bvs_pymc.impact.result import CausalImpact
+from bvs_pymc.impact.spend import counted_spend, set_aside
 from bvs_pymc.support.parallel import Run, run_task
 
 
@@ -22,6 +23,7 @@ def causal_impact(
     controls: Sequence[Any] | None = None,
     transform: str | None = None,
     ci_prob: float = 0.95,
+    spend: Any = None,
     calibrate: bool = True,
     time: str | None = None,
     missing: str | None = None,
@@ -57,6 +59,10 @@ def causal_impact(
         in the data's units either way.
     ci_prob : float
         The probability that each interval holds.
+    spend : float, str, list of str or Series, optional
+        What the intervention cost, for `CausalImpact.returns`: a total, or amounts by time in a
+        column, several columns or a Series. Of those, the times that the effect counts are summed.
+        A column of spend is never a control.
     calibrate : bool
         With three or more control series, learn from their own forecasts how much rougher the
         post-period is than the model expects.
@@ -79,13 +85,17 @@ def causal_impact(
     if post is None or pre is None:
         raise ValueError("pre and post must each be a pair of times, (first, last).")
     settings: dict[str, Any] = {"transform": transform, "ci_prob": ci_prob, "calibrate": calibrate}
+    roles = {"response": response, "controls": controls, "always": options.get("always")}
+    data, spend = set_aside(data, spend, time, roles)
     study = make_study(data, response, pre, post, controls, time, missing, options, **settings)
+    spend, uncounted = counted_spend(spend, study)
     run = Run(draws, tune, chains, random_seed, progressbar, cores, executor)
     fitting, forecasting, later = run.generators(3)
     model = Counterfactual(study)
     run_task(model.learn, "Learning from the controls", run)
     fit = model.builder()._fit(method, replace(run, random_seed=fitting))
     forecasts = model.forecasts(fit.states(), replace(run, random_seed=forecasting))
-    study = replace(study, notes=(*study.notes, *model.outliers.notes(study)))
+    study = replace(study, notes=(*study.notes, *model.outliers.notes(study), *uncounted))
     seed = int(later.integers(2**63))
-    return CausalImpact(fit, study, study.in_data_units(forecasts), model.volatility.scale, seed)
+    forecasts = study.in_data_units(forecasts)
+    return CausalImpact(fit, study, forecasts, model.volatility.scale, seed, spend)

@@ -20,16 +20,17 @@ _MOST_NAMED = 6
 _NOTABLE_WIDENING = 1.05
 
 
-def _format(value: float, precision: float) -> str:
+def format_number(value: float, precision: float) -> str:
     """A number, to two figures of its uncertainty, and never rounded to 0."""
     finest = min(abs(value) or precision, precision) or 1.0
     return f"{value:,.{int(min(max(1 - math.floor(math.log10(finest)), 0), 12))}f}"
 
 
-def _estimate(row: pd.Series, name: str, ci_prob: float, unit: str = "") -> str:
+def format_estimate(row: pd.Series, name: str, ci_prob: float, unit: str = "") -> str:
+    """The entry `name` of a row, with the interval from its ``_lower`` to its ``_upper``."""
     factor = 100 if unit == "%" else 1
     value, lower, upper = (factor * row[f"{name}{end}"] for end in ("", "_lower", "_upper"))
-    middle, low, high = (_format(x, upper - lower) + unit for x in (value, lower, upper))
+    middle, low, high = (format_number(x, upper - lower) + unit for x in (value, lower, upper))
     return f"{middle} ({100 * ci_prob:g}% interval {low} to {high})"
 
 
@@ -37,29 +38,33 @@ def describe_effect(study: Study, summary: pd.DataFrame, p_value: float) -> list
     """Paragraphs on what happened, what was expected, and whether they differ."""
     average, total, level = summary.loc["average"], summary.loc["cumulative"], study.ci_prob
     times = study.table.index
-    actual = _format(average["actual"], average["predicted_upper"] - average["predicted_lower"])
+    width = average["predicted_upper"] - average["predicted_lower"]
+    actual = format_number(average["actual"], width)
     sizes = (
         f"From {show(times[study.post_start])} to {show(times[-1])}, {study.actual.name} averaged "
         f"{actual}. Without the intervention, the model expects "
-        f"{_estimate(average, 'predicted', level)}. The effect is "
-        f"{_estimate(average, 'effect', level)} on average, and "
-        f"{_estimate(total, 'effect', level)} over the {study.counted.sum():,} observations."
+        f"{format_estimate(average, 'predicted', level)}. The effect is "
+        f"{format_estimate(average, 'effect', level)} on average, and "
+        f"{format_estimate(total, 'effect', level)} over the {study.counted.sum():,} observations."
     )
     if not math.isnan(average["relative_effect"]):
-        sizes += f" That is a change of {_estimate(average, 'relative_effect', level, '%')}."
-    shown = f"two-sided p = {_p_value(p_value, 1 - level)}"
-    if p_value < 1 - level:
-        verdict = (
+        sizes += f" That is a change of {format_estimate(average, 'relative_effect', level, '%')}."
+    return [sizes, describe_verdict(average, p_value, level)]
+
+
+def describe_verdict(average: pd.Series, p_value: float, ci_prob: float) -> str:
+    """A paragraph on whether the effect in a summary's row is significant."""
+    shown = f"two-sided p = {_p_value(p_value, 1 - ci_prob)}"
+    if p_value < 1 - ci_prob:
+        return (
             f"The {'rise' if average['effect_lower'] > 0 else 'fall'} is statistically significant "
             f"({shown}). It is the intervention's doing only if the controls were untouched, and "
             "nothing else changed their relation to the response at the same time."
         )
-    else:
-        verdict = (
-            f"The effect is not statistically significant ({shown}): the data are consistent with "
-            "no effect, and with any other in the interval."
-        )
-    return [sizes, verdict]
+    return (
+        f"The effect is not statistically significant ({shown}): the data are consistent with no "
+        "effect, and with any other in the interval."
+    )
 
 
 def _p_value(p_value: float, threshold: float) -> str:
@@ -133,7 +138,9 @@ def describe_backtest(study: Study, backtest: pd.Series | None) -> str:
     """A paragraph on how well the model forecast the end of the pre-period."""
     if backtest is None:
         return "There is no backtest: the pre-period's earlier rows cannot forecast its last ones."
-    actual = _format(backtest["actual"], backtest["predicted_upper"] - backtest["predicted_lower"])
+    actual = format_number(
+        backtest["actual"], backtest["predicted_upper"] - backtest["predicted_lower"]
+    )
     verdict = "That is inside the interval."
     if backtest["significant"]:
         verdict = (
@@ -143,5 +150,6 @@ def describe_backtest(study: Study, backtest: pd.Series | None) -> str:
     return (
         f"As a backtest, the model forecast {show(backtest.name)} to "
         f"{show(study.table.index[study.pre_rows - 1])} without having seen it. It expected "
-        f"{_estimate(backtest, 'predicted', study.ci_prob)} on average, and got {actual}. {verdict}"
+        f"{format_estimate(backtest, 'predicted', study.ci_prob)} on average, and got {actual}. "
+        f"{verdict}"
     )

@@ -11,6 +11,7 @@ from bvs_pymc.families.series.results import SeriesFit
 from bvs_pymc.impact import effects, report
 from bvs_pymc.impact.backtest import last_stretch
 from bvs_pymc.impact.saved import describe_study, restore_study
+from bvs_pymc.impact.spend import check_total, describe_returns, returns
 from bvs_pymc.impact.study import Study
 from bvs_pymc.results.diagnostics import Diagnostics
 from bvs_pymc.results.display import Printed, Section
@@ -36,15 +37,24 @@ class CausalImpact(Printed):
     widening : float
         How much larger the post-period's surprises are than the model expects, as the controls
         tell it. It is below 1 if they are calmer.
+    spend : float or None
+        The total that was spent at the times that the effect counts.
     p_value : float
         Two-sided. It is below 1 - ci_prob exactly when the effect's interval leaves out 0.
     """
 
     def __init__(
-        self, fit: SeriesFit, study: Study, forecasts: Floats, widening: float, seed: int = 0
+        self,
+        fit: SeriesFit,
+        study: Study,
+        forecasts: Floats,
+        widening: float,
+        seed: int = 0,
+        spend: float | None = None,
     ) -> None:
         """The `seed` is for what is drawn only on request."""
         self.fit, self.study, self.forecasts, self.widening = fit, study, forecasts, widening
+        self.spend = spend
         self._later = Run(random_seed=seed, progressbar=False)
         self._totals = forecasts.sum(axis=1, where=study.counted[study.pre_rows :])
         self._actual = float(study.actual[study.counted].sum())
@@ -115,6 +125,15 @@ class CausalImpact(Printed):
         level = self.ci_prob if ci_prob is None else ci_prob
         return effects.summarise(self._actual, self._totals, length, level)
 
+    def returns(self, ci_prob: float | None = None) -> pd.DataFrame:
+        """The ``return_on_spend`` and the ``cost_per_unit``, if ``spend=`` was given.
+
+        The first is the cumulative effect over the spend, and the second is its inverse. The
+        columns are ``estimate``, ``lower`` and ``upper``. The cost is NaN if the effect's interval
+        holds 0, and after a fall both are negative.
+        """
+        return returns(self.summary(ci_prob), self.spend)
+
     @cached_property
     def series(self) -> pd.DataFrame:
         """By time: ``actual``, ``predicted``, ``effect`` and ``cumulative_effect``.
@@ -144,8 +163,10 @@ class CausalImpact(Printed):
     @property
     def findings(self) -> list[str]:
         """The paragraphs of the report, without the diagnostics."""
+        summary, name = self.summary(), str(self.study.actual.name)
         return [
-            *report.describe_effect(self.study, self.summary(), self.p_value),
+            *report.describe_effect(self.study, summary, self.p_value),
+            *([describe_returns(summary, self.spend, name, self.ci_prob)] if self.spend else []),
             report.describe_controls(self.inclusion, self.fit.model.series, self.widening),
             report.describe_model(self.fit.model.series, self.outliers),
             report.describe_backtest(self.study, self.backtest),
@@ -166,7 +187,7 @@ class CausalImpact(Printed):
     def _describe(self) -> dict[str, Any]:
         """Its section of a saved file."""
         results = {"counterfactual": self.counterfactual, "widening": self.widening}
-        results["backtest"] = self.backtest
+        results |= {"backtest": self.backtest, "spend": self.spend}
         return {**describe_study(self.study), **results}
 
     @classmethod
@@ -174,9 +195,12 @@ class CausalImpact(Printed):
         study, draws = restore_study(section), section["counterfactual"]
         impact = cls(fit, study, draws[:, study.pre_rows :], section["widening"])
         impact.counterfactual = draws
+        if section.get("spend") is not None:
+            impact.spend = check_total(section["spend"])
         if "backtest" in section:  # Format 1 had none, so it is worked out on request.
             impact.backtest = section["backtest"]
         return impact
 
     def _sections(self) -> list[Section]:
-        return [self.summary().T, *self.findings, *self.diagnostics.messages]
+        tables = [self.summary().T, *([self.returns()] if self.spend else [])]
+        return [*tables, *self.findings, *self.diagnostics.messages]
