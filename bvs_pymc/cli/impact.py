@@ -10,17 +10,17 @@ from cyclopts import Parameter
 
 import bvs_pymc
 from bvs_pymc.design.dates import show
+from bvs_pymc.design.table import as_numbers
 from bvs_pymc.impact.analysis import causal_impact
 from bvs_pymc.impact.checks import placebo_controls, placebo_in_time
 from bvs_pymc.impact.result import CausalImpact
-from bvs_pymc.support.arguments import check_known
 
 from .deliver import deliver
 from .fit_report import fit_report
 from .options import NOISES, FitOptions, ModelOptions, OutputOptions, Switch
-from .reader import FileOptions, read_dated
+from .reader import FileOptions, Long, LongOptions, read_dated, read_long
 from .report import Plot, Report, Table
-from .specifications import parse_specification
+from .specifications import parse_specification, parse_spend
 
 COMPONENTS = (
     "LocalLevel",
@@ -77,6 +77,7 @@ def impact(
     post: Annotated[tuple[str, str], Parameter(group="Study")],
     control: Annotated[Names, Parameter(group="Study")] = (),
     log: Annotated[Switch, Parameter(group="Study")] = False,
+    spend: Annotated[str | None, Parameter(group="Study")] = None,
     placebos: Annotated[Switch, Parameter(group="Study")] = False,
     date: Annotated[str | None, Parameter(group="Layout")] = None,
     date_format: Annotated[str | None, Parameter(group="Layout")] = None,
@@ -109,6 +110,8 @@ def impact(
         "lag(x, 7)" is the column x as it was 7 steps earlier.
     log
         Model logs. Effects stay in the data's units.
+    spend
+        What the intervention cost: a total, or the column of amounts, which is then no control.
     placebos
         Also run placebos in time and on the controls.
     date
@@ -131,14 +134,17 @@ def impact(
     calibrate
         Whether to learn from the controls how much rougher the post-period is than expected.
     """
-    data = read_dated(file, file_options, date, date_format)
-    if unit is not None or value is not None:
-        data = _wide(data, unit, value)
-    elif data.index.has_duplicates:
-        raise ValueError(
-            f"{file} has more than one row for {show(data.index[data.index.duplicated()][0])}. If "
-            "it is in long format, name the column of regions with --unit."
-        )
+    if unit is not None:
+        layout = LongOptions(unit=unit, response=value, date=date, date_format=date_format)
+        long = read_long(file, layout, file_options, [spend], response_flag="--value")
+        data, cost = long.wide(long.response), parse_spend(spend, long.data)
+        if isinstance(cost, str):
+            cost = _spend_by_time(long, cost, response)
+    elif value is not None:
+        raise ValueError("--value needs --unit, the column that names the series.")
+    else:
+        data = _read_wide(file, file_options, date, date_format)
+        cost = parse_spend(spend, data)
     arguments = fitting.arguments()
     result = causal_impact(
         data,
@@ -148,6 +154,7 @@ def impact(
         controls=control or None,
         transform="log" if log else None,
         ci_prob=output.ci_prob,
+        spend=cost,
         calibrate=calibrate,
         state=[parse_specification("--state", text, COMPONENTS) for text in state] or None,
         slab=parse_specification("--slab", slab, SLABS),
@@ -162,21 +169,24 @@ def impact(
     deliver(report, output, result)
 
 
-def _wide(data: pd.DataFrame, unit: str | None, value: str | None) -> pd.DataFrame:
-    if unit is None:
-        raise ValueError("--value needs --unit, the column that names the series.")
-    check_known("--unit", [unit], list(data.columns), "column")
-    others = [name for name in data.columns if name != unit]
-    if value is None and len(others) != 1:
-        raise ValueError("Name the column of values with --value.")
-    check_known("--value", [value or others[0]], others, "column")
-    if (unnamed := data[unit].isna()).any():
-        raise ValueError(f"A row for {show(data.index[unnamed][0])} has nothing in {unit!r}.")
-    values = data.set_index(unit, append=True)[value or others[0]]
-    if values.index.has_duplicates:
-        time, name = values.index[values.index.duplicated()][0]
-        raise ValueError(f"{name!r} has more than one row for {show(time)}.")
-    return values.unstack()
+def _read_wide(
+    file: Path, options: FileOptions, date: str | None, date_format: str | None
+) -> pd.DataFrame:
+    data = read_dated(file, options, date, date_format)
+    if data.index.has_duplicates:
+        raise ValueError(
+            f"{file} has more than one row for {show(data.index[data.index.duplicated()][0])}. If "
+            "it is in long format, name the column of regions with --unit."
+        )
+    return data
+
+
+def _spend_by_time(long: Long, column: str, response: Names) -> pd.Series:
+    """What was spent on the treated units. It is missing at a time when any of theirs is."""
+    amounts = as_numbers(long.data[column], f"Column {column!r}")
+    wide = long._replace(data=long.data.assign(**{column: amounts})).wide(column)
+    treated = list(dict.fromkeys(long.units("--response", response)))
+    return wide[treated].sum(axis="columns", skipna=False)
 
 
 def _report(result: CausalImpact, file: Path) -> Report:
@@ -187,6 +197,11 @@ def _report(result: CausalImpact, file: Path) -> Report:
     report.settings["scale"] = "logs" if study.transform else "the data's own"
     report.tables = {
         "effect": Table("Effect", summary, shown=summary.T),
+        **(
+            {"returns": Table("Returns", result.returns().rename_axis("ratio"))}
+            if result.spend
+            else {}
+        ),
         "controls": report.tables.pop("summary")._replace(title="Controls"),
         **report.tables,
         "series": Table(
@@ -215,6 +230,7 @@ def _report(result: CausalImpact, file: Path) -> Report:
     report.record |= {
         "p_value": result.p_value,
         "significant": result.significant,
+        "spend": result.spend,
         "widening": result.widening,
         "outliers": [show(time) for time in result.outliers.index],
         "backtest": None if result.backtest is None else result.backtest.to_dict(),

@@ -1,11 +1,12 @@
-"""Read a prior or a state component from a flag, spelled as in Python, without running it."""
+"""Read what a flag spells: a spend, or a prior or a component as in Python, without running it."""
 
 import ast
 import dataclasses
+from collections.abc import Collection
 from typing import Any
 
 import bvs_pymc
-from bvs_pymc.support.arguments import check_known
+from bvs_pymc.support.arguments import check_known, listed
 
 
 def parse_specification(flag: str, text: str | None, names: tuple[str, ...]) -> Any:
@@ -40,6 +41,19 @@ def parse_specification(flag: str, text: str | None, names: tuple[str, ...]) -> 
         raise ValueError(f"{flag} {text!r} has the wrong arguments: {_usage(kind)}.") from None
     except ValueError as error:
         raise ValueError(f"{flag}: {error}") from error
+
+
+def parse_spend(text: str | None, columns: Collection[str]) -> Any:
+    """The column that --spend names, or else the total that it spells."""
+    if text is None or text in columns:
+        return text
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(
+            f"--spend {text!r} is neither a plain number, such as 12500.50, nor one of the columns "
+            f"{listed(columns)}."
+        ) from None
 
 
 def _literal_arguments(source: str) -> tuple[list[Any], dict[str, Any]]:

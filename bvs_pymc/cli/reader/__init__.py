@@ -2,6 +2,7 @@
 
 from .dates import read_dated
 from .formats import read_table
-from .options import FileOptions
+from .long import Long, read_long
+from .options import FileOptions, LongOptions
 
-__all__ = ["FileOptions", "read_dated", "read_table"]
+__all__ = ["FileOptions", "Long", "LongOptions", "read_dated", "read_long", "read_table"]

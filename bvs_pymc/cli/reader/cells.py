@@ -43,6 +43,12 @@ def as_text(cell: object) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
+def as_labels(column: pd.Series) -> pd.Series:
+    """A column of names as clean text, in which only an empty cell is missing."""
+    names = {cell: clean_text(as_text(cell)) or None for cell in column.dropna().unique().tolist()}
+    return column.astype(object).map(names).astype("str")
+
+
 def find_decimal(cells: Iterable[str], *, presume_point: bool) -> str:
     """Tell from the cells whether the decimal mark is a point or a comma.
 
@@ -66,12 +72,12 @@ def find_decimal(cells: Iterable[str], *, presume_point: bool) -> str:
     return max(evidence, key=evidence.__getitem__)
 
 
-def convert_cells(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
-    """Clean the text columns, and make numbers of those that hold nothing else."""
+def convert_cells(table: pd.DataFrame, decimal: str, labels: str | None = None) -> pd.DataFrame:
+    """Clean the text columns, and make numbers of any but `labels` that holds nothing else."""
     if table.empty:
         return table
     table = table.infer_objects()
-    for name in table.select_dtypes(["object", "string"]):
+    for name in table.select_dtypes(["object", "string"]).columns.drop(labels, errors="ignore"):
         table[name] = _convert_column(table[name], decimal)
     return _restore_integers(table)
 

@@ -39,12 +39,18 @@ def read_dated(
         where the file has years or counts.
     """
     table = read_with_row_names(path, options)
-    column = _find_date_column(table) if column is None else column
+    column = find_date_column(table) if column is None else column
     if column is None:
         return table.reset_index(drop=True)
     if column not in table:
         raise ValueError(f"{path} has no column {column!r} for --date.")
-    cells = table[column]
+    others = table.drop(columns=[column, ROW_NAMES], errors="ignore")
+    return others.set_axis(dates_in(table[column], path, date_format).rename(column or "date"))
+
+
+def dates_in(cells: pd.Series, path: Path, date_format: str | None) -> pd.Index:
+    """The time of each cell of a column."""
+    column = cells.name
     if cells.isna().any():
         raise ValueError(f"{path}: line {cells.isna().idxmax()} has no date in column {column!r}.")
     codes, distinct = pd.factorize(cells)
@@ -52,11 +58,10 @@ def read_dated(
         dates = _parse_dates(pd.Index(distinct.tolist()), date_format)
     except ValueError as error:
         raise ValueError(f"{path}, column {column!r}: {error}") from error
-    others = table.drop(columns=[column, ROW_NAMES], errors="ignore")
-    return others.set_axis(dates.take(codes).rename(column or "date"))
+    return dates.take(codes)
 
 
-def _find_date_column(table: pd.DataFrame) -> str | None:
+def find_date_column(table: pd.DataFrame) -> str | None:
     """None if no column could be the times, so that the rows are numbered from 0."""
     names = {name.lower(): name for name in table}
     for wanted in _DATE_NAMES:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .cells import MARKS, MISSING, convert_cells, find_decimal
+from .cells import MARKS, MISSING, clean_text, convert_cells, find_decimal
 from .layout import ROW_NAMES, TOP_ROWS, find_header, name_columns
 from .options import FileOptions
 
@@ -20,13 +20,16 @@ _CELLS_FOR_DECIMAL = 20_000
 csv.field_size_limit(2**31 - 1)
 
 
-def read_delimited(path: Path, options: FileOptions) -> pd.DataFrame:
+def read_delimited(path: Path, options: FileOptions, labels: str | None) -> pd.DataFrame:
     """Read a text table, with each row labelled by its line."""
     separator = _choose_separator(path, options)
     top = list(islice(_rows(path, options, separator), TOP_ROWS + (options.header_row or 0)))
     start = find_header(top, options.header_row) + 1
     header = _with_row_names(top[start - 1], top[start:])
     decimal = options.decimal or _choose_decimal(path, options, separator, start)
+    verbatim = [place for place, name in enumerate(header) if clean_text(name) == labels]
+    places = range(max(map(len, [header, *top[start:]])))
+    gaps = {place: [""] if place in verbatim else MISSING for place in places}
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         body = pd.read_csv(
             path,
@@ -34,12 +37,13 @@ def read_delimited(path: Path, options: FileOptions) -> pd.DataFrame:
             decimal=MARKS[decimal] if MARKS[decimal] != separator else ".",
             encoding=options.encoding,
             header=None,
-            names=range(max(map(len, [header, *top[start:]]))),
+            names=places,
             skiprows=start,
             skip_blank_lines=False,
             skipinitialspace=True,
-            na_values=MISSING,
+            na_values=gaps if verbatim else MISSING,
             keep_default_na=False,
+            dtype=dict.fromkeys(verbatim, str) or None,
         )
     body.index += start + 1
     table = name_columns(body, header)
@@ -49,7 +53,7 @@ def read_delimited(path: Path, options: FileOptions) -> pd.DataFrame:
         _refuse_short_rows(
             islice(enumerate(_rows(path, options, separator), 1), start, None), width
         )
-    return convert_cells(table, decimal)
+    return convert_cells(table, decimal, labels)
 
 
 def _lines(path: Path, options: FileOptions) -> Iterator[str]:

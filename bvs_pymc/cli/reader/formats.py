@@ -4,6 +4,7 @@ import csv
 import struct
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,7 @@ import pandas as pd
 from bvs_pymc.design.table import blanks_as_gaps
 from bvs_pymc.support.arguments import check_known, listed
 
-from .cells import as_text, convert_cells, find_decimal
+from .cells import as_labels, as_text, convert_cells, find_decimal
 from .delimited import read_delimited
 from .layout import ROW_NAMES, TOP_ROWS, find_header, name_columns, refuse_totals, refuse_units
 from .options import FileOptions
@@ -28,12 +29,16 @@ def read_table(path: Path, options: FileOptions) -> pd.DataFrame:
     return read_with_row_names(path, options).drop(columns=ROW_NAMES, errors="ignore")
 
 
-def read_with_row_names(path: Path, options: FileOptions) -> pd.DataFrame:
-    """Read a file, keeping any row names as the column `ROW_NAMES`."""
+def read_with_row_names(
+    path: Path, options: FileOptions, labels: str | None = None
+) -> pd.DataFrame:
+    """Read a file, keeping any row names as the column `ROW_NAMES`, and the `labels` as text."""
     if not path.is_file():
         raise ValueError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
     try:
-        table = _READERS.get(path.suffix.lower(), read_delimited)(path, options)
+        table = _READERS.get(path.suffix.lower(), read_delimited)(path, options, labels)
+        if labels in table:
+            table[labels] = as_labels(table[labels])
         if table.empty:
             raise ValueError("There are no rows of data.")
         refuse_units(table)
@@ -48,7 +53,7 @@ def read_with_row_names(path: Path, options: FileOptions) -> pd.DataFrame:
     return table
 
 
-def _read_parquet(path: Path, _: FileOptions) -> pd.DataFrame:
+def _read_parquet(path: Path, *_: object) -> pd.DataFrame:
     table = pd.read_parquet(path)
     if table.columns.nlevels > 1:  # A pivot's labels, such as (sales, north), become sales_north.
         table.columns = pd.Index(["_".join(map(str, parts)).strip("_") for parts in table.columns])
@@ -61,7 +66,7 @@ def _read_parquet(path: Path, _: FileOptions) -> pd.DataFrame:
     return table.set_axis(range(1, len(table) + 1))
 
 
-def _read_stata(path: Path, _: FileOptions) -> pd.DataFrame:
+def _read_stata(path: Path, *_: object) -> pd.DataFrame:
     table = blanks_as_gaps(pd.read_stata(path, convert_categoricals=False))
     for name, values in _labelled_columns(path).items():
         unlabelled = sum(not isinstance(level, str) for level in values.cat.categories)
@@ -86,7 +91,7 @@ def _labelled_columns(path: Path) -> pd.DataFrame:
         return reader.read().select_dtypes("category")
 
 
-def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
+def _read_workbook(path: Path, options: FileOptions, labels: str | None) -> pd.DataFrame:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -105,10 +110,11 @@ def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
     start = find_header(top, options.header_row) + 1
     table = name_columns(cells.iloc[start:], top[start - 1])
     texts = (cell for cell in table.to_numpy().flat if isinstance(cell, str))
-    return convert_cells(table, options.decimal or find_decimal(texts, presume_point=False))
+    decimal = options.decimal or find_decimal(texts, presume_point=False)
+    return convert_cells(table, decimal, labels)
 
 
-_READERS = {
+_READERS: dict[str, Callable[[Path, FileOptions, str | None], pd.DataFrame]] = {
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _read_workbook),
     ".dta": _read_stata,

@@ -1,7 +1,7 @@
 """The options that settle what a file leaves open."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -30,3 +30,26 @@ class FileOptions:
     decimal: Literal["point", "comma"] | None = None
     header_row: int | None = None
     sheet: str | None = None
+
+
+@Parameter(name="*", group="Layout")
+@dataclass(frozen=True, kw_only=True)
+class LongOptions:
+    """Which columns of a long file hold what.
+
+    Parameters
+    ----------
+    unit
+        The column that names the unit, such as the region.
+    response
+        The column of values. It is needed only if there are several.
+    date
+        The column of dates. By default it is found by its name.
+    date_format
+        How the dates are spelled, such as %d/%m/%Y, or "excel" or "number".
+    """
+
+    unit: str
+    response: Annotated[str | None, Parameter(alias="--value")] = None
+    date: Annotated[str | None, Parameter(alias="--time")] = None
+    date_format: str | None = None
