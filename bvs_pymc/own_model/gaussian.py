@@ -13,6 +13,7 @@ import pymc as pm
 from pymc.blocking import DictToArrayBijection
 
 from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.line_search import backtrack
 from bvs_pymc.support.parallel import Tick
 
 type Density = Callable[[Floats], tuple[Any, Floats]]
@@ -127,11 +128,10 @@ def _inverse_root(curvature: Floats) -> Floats:
 
 def _climb(density: Density, point: Floats, step: Floats, value: float) -> Floats:
     """Along a step, halved until it gains, or doubled while it goes on gaining."""
-    for length in 0.5 ** np.arange(80):
-        if (reached := density(point + length * step)[0]) > value and np.isfinite(reached):
-            break
-    else:
+    floor = np.nextafter(value, np.inf)
+    if not (taken := backtrack(lambda share: density(point + share * step), floor)):
         return point
+    length, reached, _ = taken
     while (
         1 <= length < 16 and np.inf > (further := density(point + 2 * length * step)[0]) > reached
     ):

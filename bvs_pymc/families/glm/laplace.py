@@ -12,8 +12,9 @@ import numpy as np
 
 from bvs_pymc.families.glm.regression import DISPERSION, SPREAD, WIDTH, GLMRegression
 from bvs_pymc.support.arrays import Floats, Ints
+from bvs_pymc.support.line_search import backtrack
 
-_MOST_STEPS, _MOST_HALVINGS = 200, 50
+_MOST_STEPS = 200
 _FARTHEST_RESPONSE = 1e6
 """A working response lies at most this far from η, so that sums of squares keep their digits."""
 
@@ -208,11 +209,14 @@ def _newton_step(mode: Mode, working: WorkingRegression) -> float:
     beta = np.linalg.solve(precision, pull)
     intercepts = working.intercepts(working.response - mode.predictors @ beta)
     start, before = (mode.beta, mode.intercepts), mode.height(mode.eta, mode.scales)
-    for share in 0.5 ** np.arange(_MOST_HALVINGS):
+
+    def move(share: float) -> tuple[float, None]:
         mode.beta = start[0] + share * (beta - start[0])
         mode.intercepts = start[1] + share * (intercepts - start[1])
-        if (gain := mode.height(mode.eta, mode.scales) - before) >= -1e-13 * abs(before):
-            return gain
+        return mode.height(mode.eta, mode.scales), None
+
+    if step := backtrack(move, before - 1e-13 * abs(before)):
+        return step.height - before
     mode.beta, mode.intercepts = start
     return 0.0
 

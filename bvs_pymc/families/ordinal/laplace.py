@@ -1,7 +1,8 @@
 """The mode of an ordered probit's posterior, and the Gaussian approximations made there."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from bvs_pymc.design.groups import group_means
 from bvs_pymc.families.ordinal.interval import FAR, log_intervals
 from bvs_pymc.families.ordinal.regression import OrdinalRegression
 from bvs_pymc.support.arrays import Floats, Ints
+from bvs_pymc.support.line_search import backtrack
 
 _MOST_STEPS = 100
 _LOG_SDS = -5.0, 2.0
@@ -101,15 +103,19 @@ def _climb(regression: OrdinalRegression, point: Floats, group_sd: float) -> Pea
     """Newton's method, from β, the cutpoints and the effects, end to end."""
     columns = regression.X.shape[1]
     cuts, here = slice(columns, columns + regression.cuts), _expand(regression, point, group_sd)
+
+    def reach(start: Floats, step: Floats, share: float) -> tuple[float, Any]:
+        if (np.diff((moved := start + share * step)[cuts]) <= 0).any():
+            return -np.inf, None
+        return (there := _expand(regression, moved, group_sd)).height, (moved, there)
+
     for _ in range(_MOST_STEPS):
         step = here.newton_step()
         if step @ np.r_[here.slope, here.effect_slope] < 1e-6:
             break
-        while (np.diff((point + step)[cuts]) <= 0).any():
-            step /= 2
-        while (reached := _expand(regression, point + step, group_sd)).height < here.height:
-            step /= 2
-        point, here = point + step, reached
+        if not (taken := backtrack(partial(reach, point, step), here.height)):
+            break
+        point, here = taken.found
     jacobian = np.eye(cuts.stop)
     jacobian[cuts, cuts] = regression.from_gaps * np.r_[1, np.diff(point[cuts])]
     curvature = jacobian.T @ here.marginal_curvature @ jacobian

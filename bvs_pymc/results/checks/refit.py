@@ -6,7 +6,7 @@ cutpoints or varying intercepts, stay at their posterior means.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from bvs_pymc.design.matrix import Design
 from bvs_pymc.support.arrays import Flags, Floats, Ints
 from bvs_pymc.support.dependence import DEPENDENT
+from bvs_pymc.support.line_search import backtrack
 
 _PLAUSIBLE, _MOST_DOUBTFUL_COLUMNS = 0.05, 20
 _RIDGE = 0.1
@@ -137,25 +138,26 @@ class Refit:
         X = np.vstack([ones, self.design.X.T[self.columns_of(self.model)], *self.curves]).T
         standardise(X[:, 1:], self.counts)
         ridge = 0.0 if self.is_gaussian else _RIDGE
-        beta, eta = np.zeros(X.shape[1]), 0 * ones
-        rows, deviance = self._expand(eta)
+
+        def reach(start: Floats, step: Floats, share: float) -> tuple[float, Any]:
+            rows, deviance = self._expand(eta := X @ (beta := start + share * step))
+            return -deviance - ridge * beta @ beta, (beta, eta, rows, deviance)
+
+        zeros = np.zeros(X.shape[1])
+        height, (beta, eta, rows, deviance) = reach(zeros, zeros, 0.0)
         for _ in range(_MOST_STEPS):
             weighted = X * np.sqrt(self.counts * rows.information)[:, None]
             values, vectors = np.linalg.eigh(weighted.T @ weighted + ridge * np.eye(len(beta)))
             independent = values > DEPENDENT * values[-1]
             root = vectors[:, independent] / np.sqrt(values[independent])
             pull = ((self.counts * rows.score) @ X - ridge * beta) @ root
-            if ridge and pull @ pull < _CLOSE_ENOUGH:
+            along = partial(reach, beta, root @ pull)
+            if self.is_gaussian:  # One whole step reaches the least squares fit.
+                _, (beta, eta, rows, deviance) = along(1.0)
                 break
-            step, height = root @ pull, deviance + ridge * beta @ beta
-            for _ in range(_MOST_STEPS):
-                rows, deviance = self._expand(eta := X @ (moved := beta + step))
-                if not ridge or deviance + ridge * moved @ moved <= height:
-                    break
-                step /= 2
-            beta = moved
-            if not ridge:
+            if pull @ pull < _CLOSE_ENOUGH or not (step := backtrack(along, height)):
                 break
+            _, height, (beta, eta, rows, deviance) = step
         directions, dof = X @ root, self.counts.sum() - root.shape[1]
         spread = np.einsum("ij,ij->i", directions, directions)
         variance = deviance / max(dof, 1) if self.is_gaussian else 1.0
