@@ -1,18 +1,17 @@
 """The linear gibbs route against BoomSpikeSlab, in precision a second.
 
-That is 1 / (seconds a run × the sum over terms of the variance of the estimated inclusion across
-eight seeds). It varies much between data sets, so each size reports the median ratio of three.
+That is measured over eight seeds. It varies much between data sets, so each size reports the
+median ratio of three.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 import bvs_pymc as bvs
 
-from .measure import check_close, median_seconds, print_table, timed
+from .measure import check_close, median_and_range, precisions, print_table, timed
 from .peers import run_peer
 from .simulated import correlated, standardized
 
@@ -58,35 +57,19 @@ def compare(case: Case, data_seed: int) -> dict[str, float]:
     data = standardized(case.data(data_seed))
     seeds = range(RUNS * data_seed, RUNS * (data_seed + 1))
     peer = run_peer("boomspikeslab.R", data, case.probability, case.peer_iterations, *seeds)
-    runs = [timed(sample_inclusion, case, data, seed) for seed in seeds]
-    ours = pd.DataFrame([run.value for run in runs])
-    theirs = peer[ours.columns]
-
-    error = np.sqrt((ours.var() + theirs.var()) / RUNS)
-    beyond_error = ((ours.mean() - theirs.mean()).abs() - 5 * error).clip(lower=0)
-    check_close(f"inclusion, {case.name}, beyond Monte Carlo error,", beyond_error, 0, PRIOR_GAP)
-
-    our_precision = 1 / (median_seconds(runs) * ours.var().sum())
-    peer_precision = 1 / (peer["seconds"].median() * theirs.var().sum())
-    return {
-        "bvs_pymc": our_precision,
-        "BoomSpikeSlab": peer_precision,
-        "ratio": our_precision / peer_precision,
-        "our seconds": median_seconds(runs),
-        "peer's seconds": peer["seconds"].median(),
-    }
+    figures = precisions([timed(sample_inclusion, case, data, seed) for seed in seeds], peer)
+    gap = figures.pop("gap beyond error")
+    check_close(f"inclusion, {case.name}, beyond Monte Carlo error,", gap, 0, PRIOR_GAP)
+    return figures
 
 
 def main() -> None:
     """Report, for each size, the data set with the median ratio."""
     first = timed(sample_inclusion, CASES[0], CASES[0].data(0), 0)
-    rows = []
-    for case in CASES:
-        low, middle, high = sorted(
-            (compare(case, seed) for seed in DATA_SEEDS), key=lambda figures: figures["ratio"]
-        )
-        spread = f"{low['ratio']:,.0f} to {high['ratio']:,.0f}"
-        rows.append({"data": case.name, **middle, "range of ratios": spread})
+    rows = [
+        {"data": case.name, **median_and_range(compare(case, seed) for seed in DATA_SEEDS)}
+        for case in CASES
+    ]
     print_table(f"Linear gibbs, in precision a second (first run: {first.seconds:.1f} s)", rows)
 
 

@@ -16,7 +16,7 @@ from scipy.special import expit
 
 import bvs_pymc as bvs
 
-from .measure import check_close, median_seconds, print_table, timed
+from .measure import check_close, median_and_range, precisions, print_table, timed
 from .peers import run_peer
 from .simulated import Simulated, correlated, standardized
 
@@ -70,26 +70,12 @@ def compare(name: str, data_seed: int, iterations: int) -> dict[str, float]:
     seeds = range(RUNS * data_seed, RUNS * (data_seed + 1))
     peer = run_peer("glm_spike.R", data, family, PROBABILITY, SLAB_SD, iterations, *seeds)
     runs = [timed(sample_inclusion, data, family, seed) for seed in seeds]
-    ours = pd.DataFrame([run.value for run in runs])
-    theirs = peer[ours.columns]
-
-    likeliest = data[["y", *ours.mean().nlargest(CHECKED_COLUMNS).index]]
+    inclusion = pd.DataFrame([run.value for run in runs]).mean()
+    likeliest = data[["y", *inclusion.nlargest(CHECKED_COLUMNS).index]]
     exact = bvs.enumerate_models(build(likeliest, family), progressbar=False).inclusion
     check_close(f"inclusion, {name},", sample_inclusion(likeliest, family, 0), exact, 0.03)
     # With rare events all of the peer's chains may miss a term, so its gap is only reported.
-    error = np.sqrt((ours.var() + theirs.var()) / RUNS)
-    gap = float(((ours.mean() - theirs.mean()).abs() - 5 * error).clip(lower=0).max())
-
-    our_precision = 1 / (median_seconds(runs) * ours.var().sum())
-    peer_precision = 1 / (peer["seconds"].median() * theirs.var().sum())
-    return {
-        "bvs_pymc": our_precision,
-        "BoomSpikeSlab": peer_precision,
-        "ratio": our_precision / peer_precision,
-        "our seconds": median_seconds(runs),
-        "peer's seconds": peer["seconds"].median(),
-        "gap beyond error": gap,
-    }
+    return precisions(runs, peer)
 
 
 def run_large(name: str) -> dict[str, float]:
@@ -119,13 +105,10 @@ def main(quick: bool) -> None:
     seeds, iterations = (
         (DATA_SEEDS[:1], QUICK_ITERATIONS) if quick else (DATA_SEEDS, PEER_ITERATIONS)
     )
-    rows = []
-    for name in CASES:
-        found = sorted(
-            (compare(name, seed, iterations) for seed in seeds), key=lambda f: f["ratio"]
-        )
-        spread = f"{found[0]['ratio']:,.0f} to {found[-1]['ratio']:,.0f}"
-        rows.append({"data": name, **found[len(found) // 2], "range of ratios": spread})
+    rows = [
+        {"data": name, **median_and_range(compare(name, seed, iterations) for seed in seeds)}
+        for name in CASES
+    ]
     print_table(f"GLM gibbs, in precision a second (first run: {first.seconds:.1f} s)", rows)
     command = [sys.executable, "-m", "benchmarks.glm"]
     rows = [{"work": n, **json.loads(subprocess.check_output([*command, n]))} for n in LARGE]

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 
 class Timed[T](NamedTuple):
@@ -36,6 +37,34 @@ def worst_ess(draws: np.ndarray) -> float:
 
     moving = draws[..., draws.std(axis=(0, 1)) > 0].astype(float)
     return float(array_stats.ess(moving, chain_axis=0, draw_axis=1, method="mean").min())
+
+
+def precisions(runs: list[Timed[pd.Series]], peer: pd.DataFrame) -> dict[str, float]:
+    """Compare repeated estimates of inclusion. The peer's have a row each, with its ``seconds``.
+
+    Precision a second is 1 / (seconds a run × the sum over terms of the variance across runs). The
+    gap is the most by which a term's two means differ, beyond five standard errors.
+    """
+    ours = pd.DataFrame([run.value for run in runs])
+    theirs, seconds = peer[ours.columns], (median_seconds(runs), peer["seconds"].median())
+    own, other = 1 / (seconds[0] * ours.var().sum()), 1 / (seconds[1] * theirs.var().sum())
+    error = np.sqrt((ours.var() + theirs.var()) / len(runs))
+    gaps = (ours.mean() - theirs.mean()).abs() - 5 * error
+    return {
+        "bvs_pymc": own,
+        "peer": other,
+        "ratio": own / other,
+        "our seconds": seconds[0],
+        "peer's seconds": seconds[1],
+        "gap beyond error": gaps.clip(lower=0).max(),
+    }
+
+
+def median_and_range(figures: Iterable[dict[str, float]]) -> dict[str, Any]:
+    """Return the figures that have the median ``ratio``, with the range of all the ratios."""
+    ranked = sorted(figures, key=lambda each: each["ratio"])
+    ends = (_figure(each["ratio"]) for each in (ranked[0], ranked[-1]))
+    return {**ranked[len(ranked) // 2], "range of ratios": " to ".join(ends)}
 
 
 def check_close(what: str, found: Any, expected: Any, tolerance: float) -> float:
