@@ -79,3 +79,5 @@ from .results.diagnostics import Diagnostics as Diagnostics
 from .results.fit import Fit as Fit
 from .results.publication import table as table
 from .results.saving import load as load
+
+__version__: str

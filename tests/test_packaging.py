@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 JOB = """
 import json, bvs_pymc as bvs
 fit = bvs.Linear("pemax ~ .", bvs.load_data("cystfibr")).fit("exact")
-print(json.dumps([bvs.__file__, fit.inclusion["weight"]]))
+print(json.dumps([bvs.__file__, bvs.__version__, fit.inclusion["weight"]]))
 """
 
 
@@ -49,8 +49,9 @@ def test_an_installed_copy(source, tmp_path):
     [packages] = tmp_path.glob("env/lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
 
-    location, weight = json.loads(run(python, "-c", JOB, cwd=tmp_path))
+    location, version, weight = json.loads(run(python, "-c", JOB, cwd=tmp_path))
     assert Path(location).is_relative_to(packages)
+    assert (packages / f"bvs_pymc-{version}.dist-info").exists()
     assert weight == pytest.approx(0.64095105)
     data = packages / "bvs_pymc/data/cystfibr.csv"
     run(script, "linear", data, "pemax ~ .", "--method", "exact", "--out", "out", cwd=tmp_path)

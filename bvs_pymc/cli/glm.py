@@ -99,14 +99,12 @@ def glm(
 def _add_ratios(report: Report, fit: GLMFit, ci_prob: float) -> None:
     """Put the table of ratios right after that of the coefficients."""
     ratios, link = fit.ratios(ci_prob), fit.model.likelihood.link
-    shown = ratios.drop(columns=["lower", "upper"])
-    if len(shown) > MOST_ROWS:
-        shown = shown.nlargest(MOST_ROWS, "inclusion")
+    shown = ratios.nlargest(MOST_ROWS, "inclusion") if len(ratios) > MOST_ROWS else ratios
     note = (
-        "Each is the posterior median for one unit of its column: over all models, and then, with "
-        f"a {100 * ci_prob:g}% interval, if its term is in."
+        f"Each is the posterior median for one unit of its column, with a {100 * ci_prob:g}% "
+        "interval: over all models, and then if its term is in."
     )
-    table = Table("Odds ratios" if link == "logit" else "Rate ratios", ratios, note, shown)
+    table = Table(f"{ratios.attrs['kind']}s", ratios, note, shown)
     summary = report.tables["summary"]
     summary = summary._replace(note=f"{summary.note} They are on the {link} scale.")
     report.tables = {"summary": summary, "ratios": table} | report.tables | {"summary": summary}

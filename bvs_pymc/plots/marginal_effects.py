@@ -44,20 +44,22 @@ def plot_marginal_effects(
     table = fit.marginal_effects(predictors or fit.likeliest_predictors[:count], ci_prob)
     if not len(table):
         raise ValueError("There is no effect to plot.")
-    title = f"Effects on {response_label(fit)}, with {100 * ci_prob:g}% intervals"
-    figure = _by_level(fit, table) if isinstance(fit, OrdinalFit) else _on_the_mean(table)
-    figure.suptitle(title)
+    if isinstance(fit, OrdinalFit):
+        figure, title = _by_level(fit, table), f"Effects on {response_label(fit)}"
+    else:
+        figure, title = _on_the_mean(fit, table), "Marginal effects"
+    figure.suptitle(f"{title}, with {100 * ci_prob:g}% intervals")
     return figure
 
 
-def _on_the_mean(table: pd.DataFrame) -> Figure:
+def _on_the_mean(fit: Fit, table: pd.DataFrame) -> Figure:
     figure, [panel] = frame.new_figure(height=frame.height_for(len(table)))
     rows = np.arange(len(table))
     panel.axvline(0, color=frame.GREY, linewidth=0.8)
     panel.hlines(rows, table["lower"], table["upper"], color=frame.BLUE)
     panel.plot(table["mean"], rows, "o", color=frame.BLUE)
     frame.name_rows(panel, map(", ".join, table.index))
-    panel.set_xlabel("Average change in the mean")
+    panel.set_xlabel(f"Average change in the {frame.label(fit._mean_label, 45)}")
     return figure
 
 

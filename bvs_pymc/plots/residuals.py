@@ -8,12 +8,13 @@ from bvs_pymc.design.contrasts import categories
 from bvs_pymc.results.fit import Fit
 from bvs_pymc.results.response import evenly
 from bvs_pymc.support.arguments import check_known
+from bvs_pymc.support.arrays import Floats
 
 from . import frame
 from .choice import check_fit
 
 _MOST_POINTS, _MOST_LABELS = 4000, 5
-_ROWS_PER_BIN, _MOST_BINS = 15, 12
+_CURVE_POINTS, _BANDWIDTH, _NEIGHBOURS = 60, 0.08, 15
 
 
 def plot_residuals(fit: Fit, predictor: str | None = None) -> Figure:
@@ -60,13 +61,12 @@ def plot_residuals(fit: Fit, predictor: str | None = None) -> Figure:
         )
     scatter.axhline(0, color=frame.GREY, linewidth=0.8)
     normal.axline((0, 0), slope=1, color=frame.GREY, linewidth=0.8)
-    usual = np.flatnonzero(~named)[np.argsort(x[~named])]
-    bins = np.array_split(usual, np.clip(len(usual) // _ROWS_PER_BIN, 2, _MOST_BINS))
+    usual = np.flatnonzero(~named)
     if levels:
-        bins = [usual[x[usual] == place] for place in np.unique(x[usual])]
         scatter.set_xticks(range(len(levels)), [frame.label(level, 12) for level in levels])
-    means = np.array([np.average(np.c_[x, residual][rows], 0, weight[rows]) for rows in bins])
-    [trend] = scatter.plot(*means.T, color="black", linewidth=1.2)
+    places = np.unique(x[usual]) if levels else None
+    means = _local_means(x[usual], residual[usual], weight[usual], places)
+    [trend] = scatter.plot(*means, color="black", linewidth=1.2)
     is_ordinal = fit._response.levels is not None
     prediction = "Predicted level, counted from 0" if is_ordinal else "Prediction"
     scatter.set(xlabel=frame.label(predictor) if predictor else prediction, ylabel="Residual")
@@ -79,3 +79,22 @@ def plot_residuals(fit: Fit, predictor: str | None = None) -> Figure:
     ]
     frame.legend_below(figure, entries)
     return figure
+
+
+def _local_means(
+    x: Floats, residual: Floats, weight: Floats, levels: Floats | None
+) -> tuple[Floats, Floats]:
+    """The mean at each level, or else a kernel average, in which tied rows count alike.
+
+    The kernel widens where the rows are sparse, so that no one row decides the curve.
+    """
+    if levels is not None:
+        return levels, np.array([np.average(residual, weights=weight * (x == v)) for v in levels])
+    places, means = np.linspace(*np.quantile(x, [0.01, 0.99]), _CURVE_POINTS), []
+    least, nearest = _BANDWIDTH * np.ptp(places) + 1e-300, min(_NEIGHBOURS, len(x) - 1)
+    for place in places:
+        distance = np.abs(x - place)
+        width = np.hypot(least, np.partition(distance, nearest)[nearest] / 2)
+        kernel = np.exp(-((distance / width).clip(max=30) ** 2) / 2)
+        means.append(np.average(residual, weights=weight * kernel))
+    return places, np.array(means)

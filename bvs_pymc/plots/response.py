@@ -15,7 +15,7 @@ from bvs_pymc.support.arguments import check_known
 
 from . import frame
 from .choice import check_fit, choose_predictor
-from .levels import legend_columns, plot_levels, response_label
+from .levels import legend_columns, plot_levels
 
 _MOST_TICKS = 300
 
@@ -75,7 +75,8 @@ def plot_response(
         seen = np.sort(design.rows[predictor].to_numpy(dtype=float))
         seen, bottom = seen[evenly(len(seen), _MOST_TICKS)], panel.get_xaxis_transform()
         panel.vlines(seen, 0, 0.025, transform=bottom, color=frame.GREY, linewidth=0.6)
-    panel.set(xlabel=frame.label(predictor), ylabel=f"Mean of {response_label(fit)}")
+    mean = frame.label(fit._mean_label, 45)
+    panel.set(xlabel=frame.label(predictor), ylabel=mean[0].upper() + mean[1:])
     panel.set_title(f"Averaged over models and rows, with {100 * ci_prob:g}% intervals")
     panel.grid(axis="y", color=frame.PALE)
     if by is not None:

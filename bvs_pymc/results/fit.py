@@ -329,6 +329,11 @@ class Fit(Printed):
 
         save(self, path)
 
+    @property
+    def _mean_label(self) -> str:
+        """What effects are effects on, for a plot's axis."""
+        return f"mean of {self.model.design.formula.response.name}"
+
     @cached_property
     def _response(self) -> Response:
         return self.model._part("response").response_type(self)

@@ -99,6 +99,7 @@ def table(
     digits: int | None = None,
     labels: Mapping[str, str] | None = None,
     min_inclusion: float = 0.0,
+    ratios: bool = False,
 ) -> Table:
     """Inclusion and coefficients, rounded and labelled for a paper.
 
@@ -113,6 +114,9 @@ def table(
         New names for rows.
     min_inclusion : float
         Leave out the terms that reach this in no fit.
+    ratios : bool
+        For a `GLM`, show the odds or rate ratios of `GLMFit.ratios` in place of the coefficients.
+        By default each has two decimals, or as many as tell the ends of its interval apart.
 
     Returns
     -------
@@ -124,11 +128,15 @@ def table(
         check_count("digits", digits, least=0)
     check_share("min_inclusion", min_inclusion)
     named = named_fits(fits)
-    summaries = {name: fit.summary(ci_prob) for name, fit in named.items()}
+    summaries = {
+        name: ratios_of(fit, ci_prob) if ratios else fit.summary(ci_prob)
+        for name, fit in named.items()
+    }
+    rounded = _rounded_ratios if ratios else _rounded
     inclusion = pd.concat([summary["inclusion"] for summary in summaries.values()], axis=1)
     shown = inclusion.index[inclusion.max(axis=1) >= min_inclusion]
     parts = {
-        name: _rounded(summary, ci_prob, digits).reindex(shown, fill_value="")
+        name: rounded(summary, ci_prob, digits).reindex(shown, fill_value="")
         for name, summary in summaries.items()
     }
     joined = parts["(1)"] if hasattr(fits, "summary") else pd.concat(parts, axis=1)
@@ -145,6 +153,36 @@ def named_fits(fits: Any) -> dict[str, Any]:
     if not fits or not all(hasattr(fit, "posterior") for fit in fits.values()):
         raise ValueError("fits must be a fit, or a list or a mapping of fits.")
     return {str(name): fit for name, fit in fits.items()}
+
+
+def ratios_of(fit: Any, ci_prob: float) -> pd.DataFrame:
+    """A fit's ratios. Their ``attrs["kind"]`` says which they are."""
+    if not hasattr(fit, "ratios"):
+        raise ValueError("ratios=True is for the fit of a GLM with the logit or the log link.")
+    return fit.ratios(ci_prob)
+
+
+def _rounded_ratios(ratios: pd.DataFrame, ci_prob: float, digits: int | None) -> pd.DataFrame:
+    rows = []
+    for inclusion, *values in ratios.to_numpy():
+        width = np.fmax(values[2] - values[1], values[5] - values[4])
+        cells = [_ratio(value, width, digits) for value in values]
+        given = [cells[3], f"[{cells[4]}, {cells[5]}]"] if cells[3] else ["", ""]
+        rows.append([f"{inclusion:.2f}", cells[0], f"[{cells[1]}, {cells[2]}]", *given])
+    kind, interval = ratios.attrs["kind"], f"{100 * ci_prob:g}% interval"
+    heads = ["Inclusion", kind, interval, f"{kind} if in", f"{interval} if in"]
+    return pd.DataFrame(rows, ratios.index, heads, dtype=str)
+
+
+def _ratio(value: float, width: float, digits: int | None) -> str:
+    """It is blank for a term that no draw holds. One far from 1 keeps two digits of its own."""
+    if math.isnan(value):
+        return ""
+    if digits is None and not 0.01 <= value < 1e4:
+        return f"{value:.1e}"
+    if digits is None:
+        digits = max(2, -math.floor(math.log10(width / 3))) if 0 < width < 1 else 2
+    return f"{value:.{digits}f}"
 
 
 def _rounded(summary: pd.DataFrame, ci_prob: float, digits: int | None) -> pd.DataFrame:

@@ -117,3 +117,9 @@ def test_overdispersed_counts_name_the_family_to_use():
     assert "negative_binomial" in " ".join(poisson.assumptions.messages)
     assert "overdispersed" in repr(poisson)
     assert fit(build("poisson", sample("poisson", 200)), "exact").assumptions.ok
+
+
+@pytest.mark.parametrize("builder", [bvs.GLM, bvs.OrderedProbit])
+def test_weights_of_an_unstated_kind_are_refused_with_the_kinds(builder):
+    with pytest.raises(ValueError, match=r"survey_weights= .* frequencies="):
+        builder("low ~ age", bvs.load_data("birthwt"), weights="lwt")

@@ -59,3 +59,23 @@ def test_the_sets_are_picked_out(result):
 def test_the_residuals_label_the_outlier(result, predictor):
     [label] = bvs.plot_residuals(result, predictor).axes[0].texts
     assert (label.get_text(), label.xy[1]) == ("7", result.residuals()["residual"][7])
+
+
+def test_a_yes_or_no_is_drawn_as_probabilities_and_odds_ratios():
+    data = simulated(100, 2)
+    answers = fit(bvs.GLM("y ~ .", data.assign(y=np.where(data["y"] > 0, "Yes", "No"))), "exact")
+    assert bvs.plot_response(answers).axes[0].get_ylabel() == "Probability that y is Yes"
+    panel = bvs.plot_forest(answers, terms="x0", ratios=True, standardize=True).axes[0]
+    assert panel.get_xscale() == "log" and panel.get_xlabel().startswith("Odds ratio for one sd")
+    expected = answers.ratios().loc["x0", "ratio"] ** data["x0"].std()
+    np.testing.assert_allclose(panel.lines[1].get_xdata(), [expected])
+
+
+def test_the_local_mean_does_not_follow_the_order_of_tied_rows():
+    data = simulated(300, 2).assign(x0=lambda d: d["x0"] > 0)
+    curves = [
+        bvs.plot_residuals(fit(bvs.Linear("y ~ x0", rows), "exact")).axes[0].lines[1].get_ydata()
+        for rows in (data, data.sort_values("y"))
+    ]
+    np.testing.assert_allclose(*curves, atol=0.02)
+    assert np.abs(curves).max() < 0.1

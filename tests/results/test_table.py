@@ -67,3 +67,19 @@ def test_names_stay_text_in_a_spreadsheet(table, tmp_path):
     cells = pd.read_csv(io.StringIO(table.to_csv()), header=None, dtype=str).stack().dropna()
     assert not cells.str.startswith("=").any()
     assert {"'=cmd()", table.iloc[2, 1]} <= set(cells)
+
+
+@pytest.mark.parametrize(
+    ("family", "kind"), [("bernoulli", "Odds ratio"), ("poisson", "Rate ratio")]
+)
+def test_ratios_are_rounded_so_that_their_ends_differ(family, kind, result):
+    data = simulated(200, 3, (1.0, -1.0)) * [1, 1000, 1, 1]
+    counts = fit(bvs.GLM("y ~ .", data.assign(y=1 * (data["y"] > 0)), family), "exact")
+    table, ratios = counts.table(ratios=True), counts.ratios()
+    assert list(table) == ["Inclusion", kind, "95% interval", f"{kind} if in", "95% interval if in"]
+    assert table.loc["x0", kind] == f"{ratios.loc['x0', 'ratio']:.2f}"
+    assert table.loc["x2", kind] == "1.00"
+    lower, upper = map(float, table.loc["x1", "95% interval"].strip("[]").split(","))
+    assert lower < float(table.loc["x1", kind]) < upper < 1
+    with pytest.raises(ValueError, match="for the fit of a GLM"):
+        bvs.table([counts, result], ratios=True)

@@ -20,6 +20,7 @@ from bvs_pymc.families.glm.likelihoods import FAMILIES, LEAST_NU
 from bvs_pymc.families.glm.refusals import check_options, refuse_undefined
 from bvs_pymc.families.glm.regression import SPREAD, WIDTH, GLMRegression, NoisePrior
 from bvs_pymc.families.glm.results import GLMFit
+from bvs_pymc.families.refusals import refuse_precision_weights
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.noise import (
     HalfNormalNoise,
@@ -71,6 +72,8 @@ class GLM(Builder):
         State the priors for columns of sd 1. Otherwise they are in the data's units.
     missing : {"raise", "drop"}
         What to do with a row that has a missing or infinite value in a used column.
+    weights : None
+        Refused, with the arguments that do take weights.
     frequencies : str or array, optional
         The number of identical rows that each row stands for, or their column.
     survey_weights : str or array, optional
@@ -109,11 +112,13 @@ class GLM(Builder):
         always: Collection[str] = (),
         standardize: bool = True,
         missing: str | None = "raise",
+        weights: None = None,
         frequencies: Any = None,
         survey_weights: Any = None,
         intercept_sd: float | None = None,
         context: Mapping[str, Any] | None = None,
     ) -> None:
+        refuse_precision_weights(weights)
         check_options(family, trials, event, noise, intercept_sd)
         shared: dict[str, Any] = {"inclusion": inclusion, "standardize": standardize}
         self.design = design = Design(

@@ -64,7 +64,15 @@ class GLMFit(Fit):
             [*names, *(f"{name}_if_included" for name in names)],
         )
         table.insert(0, "inclusion", self.posterior.inclusion[layout.term_of_column])
+        table.attrs["kind"] = "Rate ratio" if self.model.likelihood.link == "log" else "Odds ratio"
         return table
+
+    @property
+    def _mean_label(self) -> str:
+        model, name = self.model, self.model.design.formula.response.name
+        if model.family == "bernoulli":
+            return f"probability that {name} is {model.event}"
+        return "probability of a success" if model.family == "binomial" else super()._mean_label
 
     def _predict(
         self,

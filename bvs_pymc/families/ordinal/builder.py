@@ -17,6 +17,7 @@ from bvs_pymc.families.ordinal.cutpoint_prior import USUAL_SD, data_share, fitte
 from bvs_pymc.families.ordinal.levels import read_scale, without_text_order
 from bvs_pymc.families.ordinal.regression import OrdinalRegression
 from bvs_pymc.families.ordinal.results import OrdinalFit
+from bvs_pymc.families.refusals import refuse_precision_weights
 from bvs_pymc.priors.inclusion import Inclusion
 from bvs_pymc.priors.resolved import Columns
 from bvs_pymc.priors.slabs import NormalSlab, Slab, resolve_slab
@@ -56,6 +57,8 @@ class OrderedProbit(Builder):
     missing : {"raise", "drop"}
         What to do with a row that has a missing value in a used column, or an answer that is not
         among `levels`.
+    weights : None
+        Refused, with the arguments that do take weights.
     frequencies : str or array, optional
         How many times each row was observed, or the column that says so.
     survey_weights : str or array, optional
@@ -86,10 +89,12 @@ class OrderedProbit(Builder):
         always: Collection[str] = (),
         standardize: bool = True,
         missing: str | None = "raise",
+        weights: None = None,
         frequencies: Any = None,
         survey_weights: Any = None,
         context: Mapping[str, Any] | None = None,
     ) -> None:
+        refuse_precision_weights(weights)
         if cutpoint_mean is not None:
             check_number("cutpoint_mean", cutpoint_mean, above=-np.inf)
         if cutpoint_sd is not None:
