@@ -1,9 +1,8 @@
 """``bvs impact``."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import pandas as pd
 from cyclopts import Parameter
@@ -12,27 +11,16 @@ import bvs_pymc
 from bvs_pymc.design.dates import show
 from bvs_pymc.design.table import as_numbers
 from bvs_pymc.impact.analysis import causal_impact
-from bvs_pymc.impact.checks import placebo_controls, placebo_in_time
 from bvs_pymc.impact.result import CausalImpact
 
 from .deliver import deliver
+from .effect_report import add_placebos, effect_record, effect_tables
 from .fit_report import fit_report
-from .options import NOISES, FitOptions, ModelOptions, OutputOptions, Switch
+from .options import FitOptions, Names, OutputOptions, Switch
 from .reader import FileOptions, Long, LongOptions, read_dated, read_long
 from .report import Plot, Report, Table
-from .specifications import parse_specification, parse_spend
-
-COMPONENTS = (
-    "LocalLevel",
-    "LocalLinearTrend",
-    "DampedTrend",
-    "Seasonal",
-    "TrigonometricSeasonal",
-    "Autoregressive",
-)
-SLABS = ("AdaptiveGPrior", "ShrunkGPrior", "GPrior", "NormalSlab")
-
-type Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
+from .series_options import SeriesOptions
+from .specifications import parse_spend
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,30 +30,7 @@ class ImpactFitOptions(FitOptions):
     method: Literal["auto", "exact", "gibbs", "compound"] = "gibbs"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ImpactModelOptions(ModelOptions):
-    """What ``causal_impact`` takes, which mends a control by default.
-
-    Parameters
-    ----------
-    missing
-        By default a control's few short holes are filled, and a control with more is left out.
-        "raise" refuses it instead. "drop" also skips the rows that a forced control lacks.
-    holidays
-        A country or a region, such as US or GB-ENG, whose public holidays to model.
-    counts
-        Whether to model counts. By default, whole numbers from 0 up whose mean is under 25 are.
-    outliers
-        Whether to set aside spikes and outages before the intervention.
-    """
-
-    missing: Literal["raise", "drop"] | None = None  # type: ignore[assignment]
-    holidays: str | None = None
-    counts: bool | None = None
-    outliers: bool = True
-
-
-_MODEL, _FITTING = ImpactModelOptions(), ImpactFitOptions()
+_MODEL, _FITTING = SeriesOptions(), ImpactFitOptions()
 
 
 def impact(
@@ -83,11 +48,9 @@ def impact(
     date_format: Annotated[str | None, Parameter(group="Layout")] = None,
     unit: Annotated[str | None, Parameter(group="Layout")] = None,
     value: Annotated[str | None, Parameter(group="Layout")] = None,
-    state: Annotated[Names, Parameter(group="Model")] = (),
-    slab: Annotated[str | None, Parameter(group="Model")] = None,
-    noise: Annotated[str | None, Parameter(group="Model")] = None,
+    missing: Annotated[Literal["raise", "drop"] | None, Parameter(group="Model")] = None,
     calibrate: Annotated[bool, Parameter(group="Model")] = True,
-    model: ImpactModelOptions = _MODEL,
+    model: SeriesOptions = _MODEL,
     fitting: ImpactFitOptions = _FITTING,
     output: OutputOptions = OutputOptions(),
     file_options: FileOptions = FileOptions(),
@@ -122,15 +85,9 @@ def impact(
         For a file in long format, the column that names the series, such as the region.
     value
         With --unit, the column of values. It is needed only if there are several.
-    state
-        A component, as in Python: "LocalLevel", "LocalLinearTrend", "DampedTrend", "Seasonal(7)",
-        "TrigonometricSeasonal(365.25, 3)" or "Autoregressive(2)". Repeat the flag for more. By
-        default, a damped trend, an autoregression and the calendar's season.
-    slab
-        The prior on the coefficients: "AdaptiveGPrior", the default, "ShrunkGPrior(1, 0.5)",
-        "GPrior" or "NormalSlab(1)".
-    noise
-        The prior on the noise, such as "InverseGammaNoise(0.8, 50)" or "HalfNormalNoise(1)".
+    missing
+        By default a control's few short holes are filled, and a control with more is left out.
+        "raise" refuses it instead. "drop" also skips the rows that a forced control lacks.
     calibrate
         Whether to learn from the controls how much rougher the post-period is than expected.
     """
@@ -145,7 +102,6 @@ def impact(
     else:
         data = _read_wide(file, file_options, date, date_format)
         cost = parse_spend(spend, data)
-    arguments = fitting.arguments()
     result = causal_impact(
         data,
         response,
@@ -156,16 +112,13 @@ def impact(
         ci_prob=output.ci_prob,
         spend=cost,
         calibrate=calibrate,
-        state=[parse_specification("--state", text, COMPONENTS) for text in state] or None,
-        slab=parse_specification("--slab", slab, SLABS),
-        noise=parse_specification("--noise", noise, NOISES),
+        missing=missing,
         **model.arguments(),
-        **arguments,
+        **fitting.arguments(),
     )
     report = _report(result, file)
     if placebos:
-        shared = {name: arguments.get(name) for name in ("random_seed", "progressbar", "cores")}
-        _add_placebos(report, result, shared)
+        add_placebos(report, result, fitting)
     deliver(report, output, result)
 
 
@@ -192,16 +145,10 @@ def _spend_by_time(long: Long, column: str, response: Names) -> pd.Series:
 def _report(result: CausalImpact, file: Path) -> Report:
     fit, study, series = result.fit, result.study, result.series
     report = fit_report(fit, f"Causal impact on {study.actual.name}", file, result.ci_prob)
-    summary = result.summary()
     report.findings = [*result.findings, *fit.assumptions.alarms]
     report.settings["scale"] = "logs" if study.transform else "the data's own"
     report.tables = {
-        "effect": Table("Effect", summary, shown=summary.T),
-        **(
-            {"returns": Table("Returns", result.returns().rename_axis("ratio"))}
-            if result.spend
-            else {}
-        ),
+        **effect_tables(result),
         "controls": report.tables.pop("summary")._replace(title="Controls"),
         **report.tables,
         "series": Table(
@@ -228,33 +175,9 @@ def _report(result: CausalImpact, file: Path) -> Report:
         plots["inclusion"] = Plot(caption, lambda: bvs_pymc.plot_inclusion(result))
     report.plots = plots | {name: plot for name, plot in report.plots.items() if name == "trace"}
     report.record |= {
-        "p_value": result.p_value,
-        "significant": result.significant,
-        "spend": result.spend,
+        **effect_record(result),
         "widening": result.widening,
         "outliers": [show(time) for time in result.outliers.index],
         "backtest": None if result.backtest is None else result.backtest.to_dict(),
     }
     return report
-
-
-def _add_placebos(report: Report, result: CausalImpact, arguments: dict[str, Any]) -> None:
-    checks: dict[str, Any] = {
-        "placebos_in_time": placebo_in_time,
-        "placebos_on_controls": placebo_controls,
-    }
-    for name, check in checks.items():
-        title = name.replace("_", " ").capitalize()
-        try:
-            found = check(result, **arguments)
-        except ValueError as error:  # too short a history, or no controls: the result still stands
-            report.diagnostics.append(f"{title} were not run. {error}")
-            continue
-        table = found.table.rename(index=show)
-        report.tables[name] = Table(title, table, shown=table[list(found.SHOWN)])
-        report.plots[name] = Plot(f"{title}.", partial(_plot_placebos, found))
-        report.diagnostics.append(f"{title}: {found.verdict}")
-
-
-def _plot_placebos(placebos: Any) -> Any:
-    return bvs_pymc.plot_placebos(placebos)

@@ -12,6 +12,7 @@ from .folder import check_folder
 from .specifications import parse_specification
 
 type Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+type Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 INCLUSIONS = ("Bernoulli", "ExpectedSize", "BetaBinomial")
 NOISES = ("InverseGammaNoise", "HalfNormalNoise")
@@ -19,8 +20,8 @@ NOISES = ("InverseGammaNoise", "HalfNormalNoise")
 
 @Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """What every builder takes.
+class SelectionOptions:
+    """What every model takes.
 
     Parameters
     ----------
@@ -29,21 +30,32 @@ class ModelOptions:
         "BetaBinomial(1, 1)". By default each of p terms has the probability min(1/2, 5/p).
     always
         A term that is never out. Repeat the flag for more.
-    missing
-        Whether to refuse rows with a missing value, or to drop them.
     standardize
         Whether the priors are stated for standardised columns.
     """
 
     inclusion: str | None = None
-    always: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
-    missing: Literal["raise", "drop"] = "raise"
+    always: Names = ()
     standardize: bool = True
 
     def arguments(self) -> dict[str, Any]:
         """Return the keyword arguments of a builder."""
         inclusion = parse_specification("--inclusion", self.inclusion, INCLUSIONS)
         return {**vars(self), "inclusion": inclusion, "always": list(self.always)}
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(SelectionOptions):
+    """What every regression takes.
+
+    Parameters
+    ----------
+    missing
+        Whether to refuse rows with a missing value, or to drop them.
+    """
+
+    missing: Literal["raise", "drop"] = "raise"
 
 
 @Parameter(name="*", group="Model")
@@ -69,7 +81,34 @@ class WeightOptions:
 
 @Parameter(name="*", group="Fitting")
 @dataclass(frozen=True, kw_only=True)
-class FitOptions:
+class RunOptions:
+    """What anything that draws takes.
+
+    Parameters
+    ----------
+    seed
+        The same seed gives the same result.
+    cores
+        The most cores to use. By default, all.
+    quiet
+        Show no progress bar.
+    """
+
+    seed: Annotated[int | None, Parameter(alias="--random-seed")] = None
+    cores: int | None = None
+    quiet: Switch = False
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the keyword arguments of ``fit``, leaving out those that were not given."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        given["random_seed"] = given.pop("seed", None)
+        given["progressbar"] = not given.pop("quiet")
+        return given
+
+
+@Parameter(name="*", group="Fitting")
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(RunOptions):
     """What ``fit`` takes.
 
     Parameters
@@ -82,28 +121,12 @@ class FitOptions:
         Iterations to discard from each chain. By default the route chooses.
     chains
         The number of chains.
-    seed
-        The same seed gives the same result.
-    cores
-        The most cores to use. By default, all.
-    quiet
-        Show no progress bar.
     """
 
     method: Literal["auto", "exact", "gibbs", "compound"] = "auto"
     draws: int | None = None
     tune: int | None = None
     chains: int | None = None
-    seed: Annotated[int | None, Parameter(alias="--random-seed")] = None
-    cores: int | None = None
-    quiet: Switch = False
-
-    def arguments(self) -> dict[str, Any]:
-        """Return the keyword arguments of ``fit``, leaving out those that were not given."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        given["random_seed"] = given.pop("seed", None)
-        given["progressbar"] = not given.pop("quiet")
-        return given
 
 
 @Parameter(name="*", group="Output")

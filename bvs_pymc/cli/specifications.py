@@ -1,8 +1,8 @@
-"""Read what a flag spells: a spend, or a prior or a component as in Python, without running it."""
+"""Read what a flag spells: a spend, pairs, or a prior as in Python, without running it."""
 
 import ast
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import bvs_pymc
@@ -54,6 +54,18 @@ def parse_spend(text: str | None, columns: Collection[str]) -> Any:
             f"--spend {text!r} is neither a plain number, such as 12500.50, nor one of the columns "
             f"{listed(columns)}."
         ) from None
+
+
+def parse_pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
+    """Read flags such as ``Austin=2006-01``. Only the name may hold an equals sign."""
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, _, value = map(str.strip, text.rpartition("="))
+        if not name or not value:
+            raise ValueError(f"{flag} {text!r} cannot be read. Write it as UNIT=VALUE.")
+        if pairs.setdefault(name, value) != value:
+            raise ValueError(f"{flag} gives {name!r} both {pairs[name]} and {value}.")
+    return pairs
 
 
 def _literal_arguments(source: str) -> tuple[list[Any], dict[str, Any]]:
