@@ -19,7 +19,7 @@ from bvs_pymc.results.checks.patterns import PREDICTION, uneven_noise
 from bvs_pymc.results.checks.refit import Gaussian, Refit
 from bvs_pymc.results.checks.reselection import changes
 from bvs_pymc.results.checks.significance import is_significant
-from bvs_pymc.support.arrays import Flags, Floats
+from bvs_pymc.support.arrays import Floats
 from bvs_pymc.support.parallel import Run
 
 _DRAWS, _LONGEST_LAG, _LEAST_CORRELATION = 8, 60, 0.1
@@ -27,23 +27,24 @@ _SHORT_RUN = Run(draws=100, tune=50, chains=2, random_seed=0, progressbar=False)
 _REAL_OUTLIERS = "A blank response is a gap. For a real event, add a column of 0 and 1 to always=."
 
 
-def examine(fit: Any) -> Assumptions:
-    """Look for outliers, curvature, uneven noise, and autocorrelation that the state misses."""
+def examine(fit: Any, seek_outliers: bool = True) -> Assumptions:
+    """Look for outliers, curvature, uneven noise, and autocorrelation that the state misses.
+
+    A causal impact has settled its outliers by a search of its own, and needs no second one.
+    """
     checks, usable = _errors(fit)
     if unchecked := checks.unchecked:
         return unchecked
     faults = []
     with np.errstate(all="ignore"):
-        far = outliers.at_most_a_tenth(checks.remoteness)
-        suspects = far | outliers.outlying(replace(usable, model=usable.model & False))
-        if suspects.any() and (found := _outliers(fit, suspects, usable)):
+        if seek_outliers and (found := _outliers(fit, checks, usable)):
             faults.append(found[0])
             checks, usable = _errors(found[1])
         curves, spread, _ = checks.patterns(usable)
     faults += [curve_fault(fit, curves, None)] if curves else []
     if spread:
         faults.append(Fault(spread.kind, f"{spread.finding} {spread.remedy}", terms=spread.terms))
-    scope = found_none("outlier", "curvature", "uneven noise", "autocorrelation")
+    scope = found_none(*["outlier"] * seek_outliers, "curvature", "uneven noise", "autocorrelation")
     return Assumptions((*faults, *_autocorrelation(usable, checks.fit.model.series.steps)), scope)
 
 
@@ -59,8 +60,12 @@ def _errors(fit: Any) -> tuple[Examination, Refit]:
     return checks, replace(checks.first, counts=checks.first.counts * settled)
 
 
-def _outliers(fit: Any, suspects: Flags, refit: Refit) -> tuple[Fault, Any] | None:
+def _outliers(fit: Any, checks: Examination, refit: Refit) -> tuple[Fault, Any] | None:
     """The fault, if any suspects are confirmed, and the fit without them."""
+    far = outliers.at_most_a_tenth(checks.remoteness)
+    suspects = far | outliers.outlying(replace(refit, model=refit.model & False))
+    if not suspects.any():
+        return None
     model, design = fit.model, fit.model.design
     labels, table = design.rows.index[suspects], model._rows
     sources = design.formula.response.columns(table.columns)
