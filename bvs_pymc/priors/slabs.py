@@ -64,6 +64,10 @@ class GPrior(Slab):
         if self.g not in (None, "benchmark"):
             check_number("g (unless it is 'benchmark')", self.g)
 
+    def __repr__(self) -> str:
+        """With survey weights the default g is an effective size, which has many decimals."""
+        return f"GPrior(g={float(f'{self.g:.6g}') if isinstance(self.g, float) else self.g!r})"
+
     def filled(self, columns: Columns) -> Slab:
         named: dict[Any, float] = {None: columns.rows}
         named["benchmark"] = max(columns.rows, len(columns.squares) ** 2)

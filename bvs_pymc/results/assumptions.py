@@ -17,8 +17,8 @@ class Fault:
     Attributes
     ----------
     kind : str
-        "outliers", "influence", "curvature", "uneven noise", "overdispersion", "not parallel" or
-        "autocorrelation".
+        "outliers", "influence", "curvature", "uneven noise", "overdispersion", "not parallel",
+        "autocorrelation" or "two values".
     message : str
         What was found, what it changes, and what to do.
     rows : tuple

@@ -97,3 +97,8 @@ def test_bad_priors(make, message):
 def test_priors_that_do_not_fit_the_model(options, message):
     with pytest.raises(ValueError, match=message):
         bvs.Linear("y ~ .", simulated(20, 3), **options)
+
+
+def test_an_effective_size_is_printed_short():
+    assert repr(bvs.GPrior(np.float64(1000 / 7))) == "GPrior(g=142.857)"
+    assert [repr(bvs.GPrior(g)) for g in (25, None)] == ["GPrior(g=25)", "GPrior(g=None)"]

@@ -225,3 +225,9 @@ def test_sound_data_of_other_families_rarely_get_a_message(family):
     with warnings.catch_warnings(action="ignore", category=bvs.ConvergenceWarning):
         fits = [fit(build(seed), "gibbs", **SHORT) for seed in range(0, 120, 2)]
     assert sum(not result.assumptions.ok for result in fits) <= 3
+
+
+def test_a_linear_model_of_a_yes_or_no_is_sent_to_the_glm():
+    data = labelled()
+    result = linear(data.assign(y=data["y"] > 0))
+    assert kinds(result) == ["two values"] and "bvs.GLM" in repr(result)
