@@ -36,6 +36,8 @@ from .impact.checks import placebo_in_time as placebo_in_time
 from .impact.result import CausalImpact as CausalImpact
 from .own_model.sample import sample as sample
 from .own_model.spike_slab import SpikeSlab as SpikeSlab
+from .panel.analysis import panel_impact as panel_impact
+from .panel.result import PanelImpact as PanelImpact
 from .plots.coefficients import plot_coefficients as plot_coefficients
 from .plots.comparison import plot_comparison as plot_comparison
 from .plots.components import plot_components as plot_components

@@ -97,5 +97,5 @@ def causal_impact(
     forecasts = model.forecasts(fit.states(), replace(run, random_seed=forecasting))
     study = replace(study, notes=(*study.notes, *model.outliers.notes(study), *uncounted))
     seed = int(later.integers(2**63))
-    forecasts = study.in_data_units(forecasts)
+    forecasts = study.from_gaussian(forecasts)
     return CausalImpact(fit, study, forecasts, model.volatility.scale, seed, spend)

@@ -79,7 +79,7 @@ def make_study(
         warnings.warn(loss, DataWarning, stacklevel=3)
     if study.transform and (plain := [c for c in study.controls if c not in study.logged]):
         losses.append(f"Not positive throughout, so used without a log: {listed(plain)}.")
-    options = {**study.options_for(study.controls), "counts": _is_for_counts(study)}
+    options = {**study.options_for(study.controls), "counts": is_for_counts(study)}
     return replace(study, options=options, notes=tuple(losses))
 
 
@@ -94,7 +94,7 @@ def without_unseen_holidays(study: Study) -> tuple[Study, list[str]]:
     return replace(study, table=table), list(dict.fromkeys(labels[unseen]))
 
 
-def _is_for_counts(study: Study) -> bool:
+def is_for_counts(study: Study) -> bool:
     """Whether to model counts. Only the pre-period decides, so that the effect cannot."""
     check_choice("outliers", study.options.get("outliers", True), (True, False))
     if (stated := study.options.get("counts")) is not None:

@@ -18,7 +18,6 @@ from bvs_pymc.support.arrays import Floats
 from bvs_pymc.support.parallel import Run, Tick, run_tasks
 
 _FEWEST_FITTED = 8
-_DRAWS, _FEWEST_DRAWS, _ROWS_AT_FULL_LENGTH = 500, 100, 200
 
 
 def backtests(
@@ -63,22 +62,10 @@ def rough_analyses(studies: list[Study], run: Run) -> list[dict[str, Any]]:
 
 
 def _analyse(study: Study, rng: np.random.Generator, tick: Tick) -> dict[str, Any]:
-    # A long series has well-known parameters, and costs the most for each draw of them.
-    draws = int(np.clip(_DRAWS * _ROWS_AT_FULL_LENGTH / study.pre_rows, _FEWEST_DRAWS, _DRAWS))
-    return outcome(study, Counterfactual(study).rough_forecasts(draws, rng))
+    return outcome(study, Counterfactual(study).rough_forecasts(rng))
 
 
 def outcome(study: Study, forecasts: Floats) -> dict[str, Any]:
     """One analysis, from (draw, counted row) forecasts in the data's units."""
-    actual, totals = float(study.actual[study.counted].sum()), forecasts.sum(1)
-    summary = effects.summarise(actual, totals, forecasts.shape[1], study.ci_prob)
-    p_value, (centre, spread) = (
-        effects.p_value(actual - totals),
-        effects.centre_and_spread(actual - totals),
-    )
-    return {
-        **summary.loc["average"].to_dict(),
-        "p_value": p_value,
-        "significant": p_value < 1 - study.ci_prob,
-        "score": float(centre / (spread or totals.std() or 1.0)),
-    }
+    actual = float(study.actual[study.counted].sum())
+    return effects.outcome(actual, forecasts.sum(1), forecasts.shape[1], study.ci_prob)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import singledispatch
 from statistics import NormalDist
 from typing import Any
 
@@ -77,7 +78,7 @@ class Placebos(Printed):
 
 
 def placebo_in_time(
-    impact: CausalImpact,
+    impact: Any,
     count: int = 10,
     *,
     length: int | None = None,
@@ -90,12 +91,13 @@ def placebo_in_time(
 
     Parameters
     ----------
-    impact : CausalImpact
+    impact : CausalImpact or PanelImpact
     count : int
         The most false starts to try. They are spread evenly over the pre-period, after its first
         third. Those that overlap tend to agree.
     length : int, optional
-        The rows in each false post-period. By default, as many as in the real one.
+        The rows in each false post-period. By default, as many as in the real one. For a panel,
+        where every start moves alike, they are fewer if the history is short.
     random_seed, progressbar, cores, executor
         As in ``fit``. An executor runs the placebos side by side.
 
@@ -104,15 +106,21 @@ def placebo_in_time(
     Placebos
         By the first time of each false post-period.
     """
-    study = _study_of(impact)
     run = Run(random_seed=random_seed, progressbar=progressbar, cores=cores, executor=executor)
+    return in_time(impact, count, length, run)
+
+
+@singledispatch
+def in_time(impact: Any, count: int, length: int | None, run: Run) -> Placebos:
+    """What `placebo_in_time` does for one series. Other kinds of result register their own."""
+    study = _study_of(impact)
     length = len(study.table) - study.post_start if length is None else length
     table = backtests(study, study.post_start - study.pre_rows, length, count, run)
     return Placebos(table, _real(impact), study.ci_prob)
 
 
 def placebo_controls(
-    impact: CausalImpact,
+    impact: Any,
     count: int | None = None,
     *,
     random_seed: int | np.random.Generator | None = None,
@@ -126,9 +134,10 @@ def placebo_controls(
 
     Parameters
     ----------
-    impact : CausalImpact
+    impact : CausalImpact or PanelImpact
     count : int, optional
-        Try only this many controls, those most correlated with the response.
+        Try only this many controls, those most correlated with the response. For a panel, it is the
+        number of random sets of controls that take the treated units' starts: by default 20.
     random_seed, progressbar, cores, executor
         As in `placebo_in_time`.
 
@@ -137,8 +146,14 @@ def placebo_controls(
     Placebos
         By control.
     """
-    study = _study_of(impact)
     run = Run(random_seed=random_seed, progressbar=progressbar, cores=cores, executor=executor)
+    return on_controls(impact, count, run)
+
+
+@singledispatch
+def on_controls(impact: Any, count: int | None, run: Run) -> Placebos:
+    """What `placebo_controls` does for one series. Other kinds of result register their own."""
+    study = _study_of(impact)
     if count is not None:
         check_count("count", count, least=1)
     if not (names := study.peers[:count]):
@@ -216,7 +231,9 @@ def detectable_effect(
 
 def _study_of(impact: object) -> Study:
     if not isinstance(impact, CausalImpact):
-        raise ValueError(f"impact must come from causal_impact, and is a {type(impact).__name__}.")
+        raise ValueError(
+            f"impact must come from causal_impact or panel_impact, not {type(impact).__name__}."
+        )
     return impact.study
 
 

@@ -82,6 +82,17 @@ def summarise(actual: float, totals: Floats, length: int, ci_prob: float) -> pd.
     return table
 
 
+def outcome(actual: float, totals: Floats, length: int, ci_prob: float) -> dict[str, Any]:
+    """The average that `summarise` gives, with its test and its score: the effect over its sd."""
+    tail, (centre, spread) = p_value(actual - totals), centre_and_spread(actual - totals)
+    return {
+        **summarise(actual, totals, length, ci_prob).loc["average"].to_dict(),
+        "p_value": tail,
+        "significant": tail < 1 - ci_prob,
+        "score": float(centre / (spread or totals.std() or 1.0)),
+    }
+
+
 def by_time(
     actual: pd.Series, predicted: Floats, fitted: Flags, counted: Flags, ci_prob: float
 ) -> pd.DataFrame:

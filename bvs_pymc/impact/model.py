@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.design.formula import Factor, Formula
-from bvs_pymc.families.series import counts
+from bvs_pymc.engines.outputs import Variables
 from bvs_pymc.families.series.builder import BSTS
 from bvs_pymc.families.series.data import Series
 from bvs_pymc.families.series.derived import with_roots
@@ -38,7 +38,17 @@ _MOST_POOLED = 50
 _CONTROL_SD, _EXPECTED_CONTROLS, _SLAB_SPREAD = 0.4, 2, 0.5
 """The prior on controls that have a weight of their own, beyond their share in the mean."""
 
-_FORECASTS = 1500
+ROUGH_FORECASTS = 1500
+_ROUGH_WORK, _ROUGH_DRAWS = 100_000, (100, 500)
+
+
+def resampled(series: Series, variables: Variables, count: int) -> States:
+    """The states for exactly `count` draws, by thinning or repeating those of some chains."""
+    flat = {
+        name: v.reshape(1, v.shape[0] * v.shape[1], *v.shape[2:]) for name, v in variables.items()
+    }
+    chosen = np.arange(count) * flat["beta"].shape[1] // count
+    return States(series, {name: values[:, chosen] for name, values in flat.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,24 +69,26 @@ class Counterfactual:
         return BSTS._build(formula, table, **options)
 
     def forecasts(self, states: States, run: Run) -> Floats:
-        """(draw, row) draws of the rows after the pre-period, on the model's scale."""
+        """(draw, row) draws of the rows after the pre-period, on the scale that is Gaussian."""
         study, (own, filtering) = self.study, run.generators(2)
         volatility = self.volatility.draw(len(states.values), own)
         rows = states.series.at(study.modelled)
         rows = rows._replace(**{k: v[study.pre_rows :] for k, v in rows._asdict().items()})
         draws = states.forecasts(rows, volatility, replace(run, random_seed=filtering))
-        draws += self.outliers.recurrences(study, len(draws), own)
-        return counts.rounded(draws) if study.counts else draws
+        return draws + self.outliers.recurrences(study, len(draws), own)
 
-    def rough_forecasts(self, draws: int, rng: np.random.Generator) -> Floats:
-        """(draw, counted row) forecasts in the data's units, from one short Gibbs chain."""
-        study, rows = self.study, self.outliers.rows
-        series = self._series(rows) if len(rows) else self._whole
-        variables = series.in_data_units(rough_draws(series.regression, draws, rng))
-        repeated = {k: np.repeat(v, _FORECASTS // draws, axis=1) for k, v in variables.items()}
-        run = Run(random_seed=rng, progressbar=False, cores=1)
-        forecasts = self.forecasts(States(series, repeated), run)
-        return study.in_data_units(forecasts[:, study.counted[study.pre_rows :]])
+    def rough_fit(self, rng: np.random.Generator) -> tuple[Series, Variables]:
+        """The pre-period, and the draws of one short Gibbs chain on it."""
+        # A long series has well-known parameters, and costs the most for each draw of them.
+        draws = int(np.clip(_ROUGH_WORK / self.study.pre_rows, *_ROUGH_DRAWS))
+        series = self._series(rows) if len(rows := self.outliers.rows) else self._whole
+        return series, series.in_data_units(rough_draws(series.regression, draws, rng))
+
+    def rough_forecasts(self, rng: np.random.Generator) -> Floats:
+        """(draw, counted row) forecasts in the data's units, from the `rough_fit`."""
+        study, states = self.study, resampled(*self.rough_fit(rng), ROUGH_FORECASTS)
+        forecasts = self.forecasts(states, Run(random_seed=rng, progressbar=False, cores=1))
+        return study.from_gaussian(forecasts[:, study.counted[study.pre_rows :]])
 
     @cached_property
     def outliers(self) -> Outliers:

@@ -25,7 +25,7 @@ def rows_of(name: str, period: Any, timeline: Timeline) -> Period:
     times = timeline.times
     if not isinstance(period, tuple | list | pd.Index | np.ndarray) or np.size(period) != 2:
         raise ValueError(f"{name} must be a pair of times, (first, last), not {period!r}.")
-    first, last = _span(name, period[0], times)[0], _span(name, period[1], times)[1]
+    first, last = span(name, period[0], times)[0], span(name, period[1], times)[1]
     shown = f"{name} runs from {show(period[0])} to {show(period[1])}"
     if last < first:
         raise ValueError(f"{shown}, which is backwards.")
@@ -41,7 +41,7 @@ def rows_of(name: str, period: Any, timeline: Timeline) -> Period:
     return Period(start, stop, stop - start + int(((absent >= first) & (absent <= last)).sum()))
 
 
-def _span(name: str, label: Any, times: pd.Index) -> tuple[Any, Any]:
+def span(name: str, label: Any, times: pd.Index) -> tuple[Any, Any]:
     """Where a label begins and ends. The text "2020-03" spans the whole month."""
     numeric = times.dtype.kind in "iuf"
     if not numeric and re.fullmatch(r"\d{6}|\d{8}", text := str(label)):

@@ -143,6 +143,10 @@ class Study:
         """Values of the response, from the model's scale."""
         return np.exp(modelled) if self.transform else modelled
 
+    def from_gaussian(self, draws: Floats) -> Floats:
+        """Values of the response, from the scale on which it is Gaussian."""
+        return self.in_data_units(counts.rounded(draws) if self.counts else draws)
+
     @cached_property
     def peers(self) -> list[str]:
         """The controls that can stand in for the response, those most like it first."""

@@ -14,11 +14,11 @@ from bvs_pymc.support.files import replace_files, stops_deferred
 
 
 def save(fit: Any, path: str | PathLike[str], analysis: Any = None) -> None:
-    """Write a fit, with the analysis that rests on it if there is one, such as a causal impact."""
+    """Write a fit, with any analysis that rests on it, or an analysis that has no single fit."""
     target = Path(path).resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise ValueError(f"Cannot save to {path}: name a file in a folder that exists.")
-    idata, document = fit.idata, schema.describe(fit, analysis)
+    idata, document = (analysis if fit is None else fit).idata, schema.describe(fit, analysis)
     # h5py spends much of its time in callbacks, where Python would discard a Ctrl-C.
     with stops_deferred(), container.refusing(f"Cannot save to {path}"):
         content = container.as_bytes(idata, values.pack(document))
@@ -39,7 +39,7 @@ def load(path: str | PathLike[str], formula: str | None = None) -> Any:
 
     Returns
     -------
-    Fit or CausalImpact
+    Fit, CausalImpact or PanelImpact
 
     Raises
     ------

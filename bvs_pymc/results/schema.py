@@ -67,7 +67,10 @@ _TERM_LISTS = ("terms", "margins")
 
 
 def describe(fit: Any, analysis: Any = None) -> Document:
-    """Everything in a fit but its draws."""
+    """Everything in a fit but its draws. An analysis that has no single fit has None for it."""
+    section = analysis and {"kind": public_name(analysis), **analysis._describe()}
+    if fit is None:
+        return {"description": None, "model": None, "analysis": section}
     # A loaded fit passes on its file's recipe, even if it could not use it.
     recipe = fit._saved_recipe if fit._model is None else recipe_of(fit._model)
     checked = vars(fit).get("assumptions")  # Saving is no reason to run the checks.
@@ -82,7 +85,7 @@ def describe(fit: Any, analysis: Any = None) -> Document:
         and {"faults": [_section(fault) for fault in checked.faults], "scope": checked.scope},
         "correlations": fit._factor and _section(fit._factor),
         "model": recipe and {**_section(recipe), "formula": _formula_section(recipe.formula)},
-        "analysis": analysis and {"kind": public_name(analysis), **analysis._describe()},
+        "analysis": section,
     }
 
 
@@ -104,6 +107,9 @@ def read_recipe(document: Document) -> Recipe | None:
 
 def restore(document: Document, idata: xr.DataTree, recipe: Recipe | None, model: Any) -> Any:
     """The result that was described. Without a `model`, the recipe makes one if it can."""
+    analysis = document["analysis"]
+    if document["description"] is None:
+        return public_class(analysis["kind"])._restore(idata, analysis)
     layout = _object(Layout, document["labels"], space=_object(ModelSpace, document["model_prior"]))
     posterior = _object(
         Posterior,
@@ -127,7 +133,6 @@ def restore(document: Document, idata: xr.DataTree, recipe: Recipe | None, model
         fit.assumptions = Assumptions(faults, checked["scope"])
     if factor := document.get("correlations"):
         fit._factor = _object(ColumnFactor, factor)
-    analysis = document["analysis"]
     return fit if analysis is None else public_class(analysis["kind"])._restore(fit, analysis)
 
 
