@@ -95,6 +95,7 @@ def impact(
         layout = LongOptions(unit=unit, response=value, date=date, date_format=date_format)
         long = read_long(file, layout, file_options, [spend], response_flag="--value")
         data, cost = long.wide(long.response), parse_spend(spend, long.data)
+        response = tuple(map(str, long.units("--response", response)))
         if isinstance(cost, str):
             cost = _spend_by_time(long, cost, response)
     elif value is not None:

@@ -25,7 +25,7 @@ def read_text(tmp_path, text, **layout):
     return read(tmp_path / "long.csv", **layout)
 
 
-SPACED = CLEAN.assign(region=CLEAN["region"] + ["", " ", "\u00a0"] * len(UNITS))
+SPACED = CLEAN.assign(region=CLEAN["region"].str.replace(" ", "\u00a0 ") + ["", " ", "\u00a0"] * len(UNITS))
 WRITERS = {
     "plain.csv": lambda path: CLEAN.to_csv(path, index=False),
     "row names.csv": CLEAN.to_csv,
@@ -69,7 +69,7 @@ def test_plain_integers_are_numbers_and_years_are_times(tmp_path):
         ),
         ("a,2001,1\n,2001,2", {}, "Line 3 has nothing in 'region'"),
         ("a,2001,1\nb,,2", {}, "line 3 has no date"),
-        ("El Paso,2001,1\nel  paso,2002,2", {}, "'el  paso' in line 3 look like one unit"),
+        ("El Paso,2001,1\nel paso,2002,2", {}, "'el paso' in line 3 look like one unit"),
         ("a,2001,1\nb,2001,closed", {}, "'closed' in row 3"),
         ("a,2001,1", {"unit": "Region"}, "--unit names 'Region'.*Did you mean 'region'"),
         ("a,2001,1", {"response": "region"}, "so does another flag"),

@@ -43,9 +43,14 @@ def as_text(cell: object) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
+def as_label(cell: object) -> str:
+    """A name as clean text, with one plain space wherever it has any kind of spacing."""
+    return " ".join(clean_text(as_text(cell)).split())
+
+
 def as_labels(column: pd.Series) -> pd.Series:
     """A column of names as clean text, in which only an empty cell is missing."""
-    names = {cell: clean_text(as_text(cell)) or None for cell in column.dropna().unique().tolist()}
+    names = {cell: as_label(cell) or None for cell in column.dropna().unique().tolist()}
     return column.astype(object).map(names).astype("str")
 
 

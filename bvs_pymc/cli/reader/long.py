@@ -11,7 +11,7 @@ from bvs_pymc.design.dates import show
 from bvs_pymc.design.table import as_numbers
 from bvs_pymc.support.arguments import check_known, listed
 
-from .cells import clean_text
+from .cells import as_label
 from .dates import dates_in, find_date_column
 from .formats import read_with_row_names
 from .layout import ROW_NAMES
@@ -34,7 +34,7 @@ class Long(NamedTuple):
     def units(self, flag: str, texts: Iterable[str]) -> list[Any]:
         """The table's own labels for the units that a flag names."""
         labels = {str(label): label for label in self.data[self.unit].unique().tolist()}
-        names = [clean_text(text) for text in texts]
+        names = [as_label(text) for text in texts]
         check_known(flag, names, list(labels), "unit")
         return [labels[name] for name in names]
 
