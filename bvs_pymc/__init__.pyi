@@ -26,8 +26,6 @@ from .families.series.priors import InverseGammaSd as InverseGammaSd
 from .families.series.priors import LogNormalSd as LogNormalSd
 from .families.series.priors import LogStudentSd as LogStudentSd
 from .families.series.results import SeriesFit as SeriesFit
-from .families.validation import CrossValidation as CrossValidation
-from .families.validation import cross_validate as cross_validate
 from .impact.analysis import causal_impact as causal_impact
 from .impact.checks import Placebos as Placebos
 from .impact.checks import detectable_effect as detectable_effect
@@ -81,5 +79,7 @@ from .results.diagnostics import Diagnostics as Diagnostics
 from .results.fit import Fit as Fit
 from .results.publication import table as table
 from .results.saving import load as load
+from .validation.run import cross_validate as cross_validate
+from .validation.scores import CrossValidation as CrossValidation
 
 __version__: str

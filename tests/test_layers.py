@@ -10,7 +10,7 @@ import bvs_pymc
 
 LAYERS = [
     {"cli"},
-    {"plots"},
+    {"plots", "validation"},
     {"planning"},
     {"panel"},
     {"impact", "own_model"},

@@ -16,7 +16,9 @@ from bvs_pymc.engines.compound.block import Block
 from bvs_pymc.engines.compound.coordinates import Expansion
 from bvs_pymc.engines.outputs import Chains, Variables
 from bvs_pymc.own_model.assumptions import examine, log_likelihood
+from bvs_pymc.own_model.effects import OwnEffects
 from bvs_pymc.own_model.graph import ModelGraph
+from bvs_pymc.own_model.response import OwnResponse
 from bvs_pymc.own_model.search import joint_space
 from bvs_pymc.results.assumptions import Assumptions
 from bvs_pymc.results.credible_sets import ColumnFactor
@@ -49,14 +51,60 @@ class OwnFit(Fit):
 
     def loo(self, **options: Any) -> Any:
         """Leave-one-out cross-validation by ``arviz.loo``, which takes the `options`."""
+        return arviz_loo(log_likelihood(self.idata, self._as_fitted("loo")), **options)
+
+    def residuals(self) -> pd.DataFrame:
+        """By row of the observed variable, its ``predicted`` value and its ``residual``.
+
+        Both come from up to 2,000 replicates of the response, so no residual passes about ±3.5.
+        """
+        return OwnResponse(self._as_fitted("residuals"), "residuals").residuals(
+            self.idata.posterior
+        )
+
+    def marginal_effects(
+        self,
+        predictors: Sequence[str] | str | None = None,
+        ci_prob: float = 0.95,
+        *,
+        over: Any = None,
+    ) -> pd.DataFrame:
+        """The average effect of columns of ``X=`` on the mean of the observed variable.
+
+        Each column changes alone, but for the dummies of one term. The rows are the fitted ones.
+        """
+        if over is not None:
+            raise ValueError(
+                "In your own model, effects are over the fitted rows. Leave out over=."
+            )
+        return self._effects.marginal(predictors, ci_prob)
+
+    @property
+    def likeliest_predictors(self) -> list[str]:
+        """The columns of ``X=`` that have marginal effects, by their terms' inclusion."""
+        effects, inclusion = self._effects, self.summary()["inclusion"]
+        # Blocks that share one X have its bare labels, which are then no rows of the summary.
+        names = [name for name in effects.columns if effects.moves_alone(name)]
+        return sorted(names, key=lambda name: -inclusion.get(name, 0.0))
+
+    @property
+    def _effects(self) -> OwnEffects:
+        return OwnEffects(self._as_fitted("marginal_effects"), self.idata.posterior)
+
+    @property
+    def _mean_label(self) -> str:
+        return f"mean of {self._effects.response.name}"
+
+    def _as_fitted(self, purpose: str) -> Any:
+        """The model, if it is here and still has the fitted data."""
         if self._pymc_model is None:
-            return super().loo()
+            raise ValueError(f"{purpose} needs the PyMC model, which a pickled fit does not hold.")
         pairs = zip(self._data, self._pymc_model.data_vars, strict=False)
         if not all(np.array_equal(old, now.get_value(), equal_nan=True) for old, now in pairs):
             raise ValueError(
                 "pm.set_data has changed the model's data since this fit. Set it back."
             )
-        return arviz_loo(log_likelihood(self.idata, self._pymc_model), **options)
+        return self._pymc_model
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_pymc_model": None, "_data": ()}

@@ -67,7 +67,17 @@ def sample(
     run = Run(draws, tune, chains, random_seed, progressbar, cores, executor)
     if target_accept is not None:
         check_number("target_accept", target_accept, below=1)
-    graph = ModelGraph(_whole_model(model))
+    fit = fit_model(_whole_model(model), run, target_accept)
+    for problem in alarms(fit.posterior, fit.layout, "own"):
+        warnings.warn(problem, ConvergenceWarning, stacklevel=2)
+    for message in fit.assumptions.alarms:
+        warnings.warn(message, AssumptionWarning, stacklevel=2)
+    return fit
+
+
+def fit_model(model: Any, run: Run, target_accept: float | None = None) -> Fit:
+    """The fit of `sample`, without its warnings."""
+    graph = ModelGraph(model)
     if graph.columns > MOST_COLUMNS:
         raise ValueError(
             f"sample takes up to {MOST_COLUMNS} coefficients in all, and this model has "
@@ -83,11 +93,7 @@ def sample(
         partial(make_fit, graph),
         run,
     )
-    for problem in alarms(fit.posterior, fit.layout, "own"):
-        warnings.warn(problem, ConvergenceWarning, stacklevel=2)
     fit._factor = column_factor(graph.blocks, found.expansion)
-    for message in fit.assumptions.alarms:
-        warnings.warn(message, AssumptionWarning, stacklevel=2)
     return fit
 
 

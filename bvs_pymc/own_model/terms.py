@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,8 @@ class BlockTerms:
         They name the terms that X cannot estimate.
     extreme : dict
         For any term that has them, the positions of the rows that lie extremely far out.
+    digest : str
+        That of X, by which it is found again in the model.
     """
 
     names: tuple[str, ...]
@@ -55,6 +58,7 @@ class BlockTerms:
     rows: int
     notes: tuple[str, ...]
     extreme: dict[str, Ints] = field(default_factory=dict)
+    digest: str = ""
 
     def selection(self, slab: ResolvedSlab) -> Selection:
         """The block as the compound route takes it."""
@@ -91,7 +95,7 @@ def make_terms(
     if X is None:
         candidates = resolve_inclusion(inclusion, names, always, (), factors)
     else:
-        X = X[:, order]
+        fingerprint, X = digest(X), X[:, order]
         moments = centre_columns(X, None)
         directions = TermDirections(X, moments[1], widths, None)
         candidates, reduced, notes = estimable_candidates(
@@ -110,7 +114,14 @@ def make_terms(
     parts = zip(names, np.split(working, np.cumsum(basis.widths)[:-1], axis=1), strict=True)
     far = {name: np.flatnonzero(remoteness(part, part.shape[1]) > EXTREME) for name, part in parts}
     extreme = {name: rows for name, rows in far.items() if 0 < len(rows) <= MOST_INFLUENTIAL}
-    return BlockTerms(*labels, basis.widths, to_data, factor, len(X), (*notes,), extreme)
+    return BlockTerms(
+        *labels, basis.widths, to_data, factor, len(X), (*notes,), extreme, fingerprint
+    )
+
+
+def digest(X: Any) -> str:
+    """It is the same for the same numbers, in any dtype."""
+    return f"{np.shape(X)} {sha256(np.ascontiguousarray(X, dtype=float)).hexdigest()}"
 
 
 def read_groups(groups: Any, columns: Sequence[str], shape: tuple[int, ...]) -> list[str]:

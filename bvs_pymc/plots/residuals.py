@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from bvs_pymc.design.contrasts import categories
+from bvs_pymc.families.ordinal.results import OrdinalFit
 from bvs_pymc.results.fit import Fit
 from bvs_pymc.results.response import evenly
 from bvs_pymc.support.arguments import check_known
@@ -34,16 +35,18 @@ def plot_residuals(fit: Fit, predictor: str | None = None) -> Figure:
     matplotlib.figure.Figure
     """
     check_fit(fit)
-    table, design, levels = fit.residuals(), fit.model.design, None
+    table, levels = fit.residuals(), None
     x, residual = table.to_numpy().T
     if predictor is not None:
+        design = fit.model.design
         check_known("predictor", [predictor], design.encoder.predictors, "predictor")
         levels, values = categories(design, predictor), design.rows[predictor]
         x = np.array([levels.index(v) for v in values] if levels else values, dtype=float)
     named = table.index.isin([row for fault in fit.assumptions.faults for row in fault.rows])
     named &= ~table.index.duplicated(keep=False)  # A repeated label points to no one row.
     order, quantile = np.argsort(residual), np.empty(len(x))
-    weight = np.ones(len(x)) if design.row_weights is None else design.row_weights
+    weight = None if fit._model is None else fit.model.design.row_weights
+    weight = np.ones(len(x)) if weight is None else weight
     quantile[order] = ndtri((np.cumsum(weight[order]) - weight[order] / 2) / weight.sum())
     shown = np.unique(np.r_[order[evenly(len(x), _MOST_POINTS)], order[:50], order[-50:]])
     labelled = np.flatnonzero(named)[np.argsort(-np.abs(residual[named]))[:_MOST_LABELS]]
@@ -67,7 +70,7 @@ def plot_residuals(fit: Fit, predictor: str | None = None) -> Figure:
     places = np.unique(x[usual]) if levels else None
     means = _local_means(x[usual], residual[usual], weight[usual], places)
     [trend] = scatter.plot(*means, color="black", linewidth=1.2)
-    is_ordinal = fit._response.levels is not None
+    is_ordinal = isinstance(fit, OrdinalFit)
     prediction = "Predicted level, counted from 0" if is_ordinal else "Prediction"
     scatter.set(xlabel=frame.label(predictor) if predictor else prediction, ylabel="Residual")
     normal.set(xlabel="Quantile of a normal")
@@ -90,8 +93,9 @@ def _local_means(
     """
     if levels is not None:
         return levels, np.array([np.average(residual, weights=weight * (x == v)) for v in levels])
-    places, means = np.linspace(*np.quantile(x, [0.01, 0.99]), _CURVE_POINTS), []
-    least, nearest = _BANDWIDTH * np.ptp(places) + 1e-300, min(_NEIGHBOURS, len(x) - 1)
+    low, high = np.quantile(x, [0.01, 0.99])
+    places, means = np.linspace(low, high, _CURVE_POINTS), []
+    least, nearest = _BANDWIDTH * (high - low) + 1e-300, min(_NEIGHBOURS, len(x) - 1)
     for place in places:
         distance = np.abs(x - place)
         width = np.hypot(least, np.partition(distance, nearest)[nearest] / 2)

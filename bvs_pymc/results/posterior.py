@@ -148,7 +148,10 @@ class Record:
     method: str
     settings: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    no_model: str = "This is a fit of your own model. Predict with pm.sample_posterior_predictive."
+    no_model: str = (
+        "This is a fit of your own model, which has no formula, and whose code is not saved with "
+        "it. Predict with pm.sample_posterior_predictive."
+    )
 
 
 def sampled_posterior(chains: Chains, layout: Layout, score: Scorer | None = None) -> Posterior:

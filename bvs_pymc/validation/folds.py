@@ -1,19 +1,26 @@
 """Splitting a model's rows into folds: at random, by group, by time, or as the user says."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bvs_pymc.families.builder import Builder
-from bvs_pymc.results.checks.refit import frequencies
-from bvs_pymc.results.response import Observed
 from bvs_pymc.support.arguments import check_count
 from bvs_pymc.support.arrays import Floats, Ints
 
 MOST_FOLDS = 1000
 
 _MOST_STRATA = 10
+
+
+class Cases(NamedTuple):
+    """What is split: a model's rows, their responses, and any weights of theirs by argument."""
+
+    rows: pd.DataFrame
+    y: np.ndarray
+    per_row: Mapping[str, Floats]
+    in_time_order: bool = False
 
 
 class Fold(NamedTuple):
@@ -25,32 +32,33 @@ class Fold(NamedTuple):
 
 
 def make_folds(
-    model: Builder, folds: Any, groups: Any, time: Any, rng: np.random.Generator
+    cases: Cases, folds: Any, groups: Any, time: Any, rng: np.random.Generator
 ) -> tuple[list[Fold], Ints | None]:
     """The folds, and each row's cluster, if the rows' scores are not independent."""
-    counts, is_given = frequencies(model.design), isinstance(folds, str) or np.ndim(folds) > 0
+    counts = cases.per_row.get("frequencies", np.ones(len(cases.y)))
+    is_given = isinstance(folds, str) or np.ndim(folds) > 0
     if is_given + (groups is not None) + (time is not None) > 1:
         raise ValueError("Give only one of groups, time, and a label for each row's fold.")
-    if model._part("response").response_type.in_time_order:
+    if cases.in_time_order:
         if is_given or groups is not None or time is not None:
             raise ValueError("A time series is always split by its own times. Give only a number.")
         time = np.arange(len(counts))
     if is_given:
-        codes, labels = _coded(model, folds, "folds")
+        codes, labels = _coded(cases.rows, folds, "folds")
         _check_folds(len(labels), len(labels), "labels")
         return [_fold(label, counts, codes == k) for k, label in enumerate(labels)], None
     if time is not None:
-        codes, times = _coded(model, time, "time")
+        codes, times = _coded(cases.rows, time, "time")
         _check_folds(folds, len(times) // 2, "times in the later half")
         codes = (codes - (len(times) + 1) // 2) * folds // (len(times) // 2)
         return [Fold(k, counts * (codes < k), counts * (codes == k)) for k in range(folds)], codes
     if groups is not None:
-        codes, labels = _coded(model, groups, "groups")
+        codes, labels = _coded(cases.rows, groups, "groups")
         _check_folds(folds, len(labels), "groups")
         dealt = _deal_groups(np.bincount(codes, counts), folds, rng)[codes]
         return [_fold(k, counts, dealt == k) for k in range(folds)], codes
     _check_folds(folds, int(counts.sum()), "rows")
-    held_out = _deal_rows(Observed.of(model).y, counts, folds, rng)
+    held_out = _deal_rows(cases.y, counts, folds, rng)
     return [Fold(k, counts - held, held) for k, held in enumerate(held_out)], None
 
 
@@ -84,9 +92,8 @@ def _deal_groups(sizes: Floats, folds: int, rng: np.random.Generator) -> Ints:
     return dealt
 
 
-def _coded(model: Builder, values: Any, name: str) -> tuple[Ints, pd.Index]:
+def _coded(rows: pd.DataFrame, values: Any, name: str) -> tuple[Ints, pd.Index]:
     """Each fitted row's place among the distinct values, and those values, in order."""
-    rows = model.design.rows
     if isinstance(values, str):
         if values not in rows and values not in rows.index.names:
             raise ValueError(

@@ -1,0 +1,1 @@
+"""Cross-validation of the whole procedure, with the selection repeated in each fold."""
