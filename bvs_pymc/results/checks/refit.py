@@ -141,7 +141,7 @@ class Refit:
 
         def reach(start: Floats, step: Floats, share: float) -> tuple[float, Any]:
             rows, deviance = self._expand(eta := X @ (beta := start + share * step))
-            return -deviance - ridge * beta @ beta, (beta, eta, rows, deviance)
+            return -deviance - ridge * float(beta @ beta), (beta, eta, rows, deviance)
 
         zeros = np.zeros(X.shape[1])
         height, (beta, eta, rows, deviance) = reach(zeros, zeros, 0.0)
