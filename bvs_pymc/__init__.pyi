@@ -83,3 +83,6 @@ from .validation.run import cross_validate as cross_validate
 from .validation.scores import CrossValidation as CrossValidation
 
 __version__: str
+from .plots.event_study import plot_event_study as plot_event_study
+from .plots.unit_effects import plot_unit_effects as plot_unit_effects
+from .plots.units import plot_units as plot_units

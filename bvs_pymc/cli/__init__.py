@@ -16,6 +16,7 @@ _COMMANDS = {
     "glm": "Select the predictors of a yes or no, a count, or a response with outliers.",
     "ordinal": "Select the predictors of a response on an ordered scale.",
     "impact": "Estimate what an intervention did to a time series.",
+    "panel": "Estimate what a treatment did to several units, each from its own start.",
 }
 
 _BAD_INPUT = 2

@@ -1,6 +1,5 @@
 """What the reports of ``bvs impact`` and ``bvs panel`` share: the effect, and its placebos."""
 
-from functools import partial
 from typing import Any
 
 import bvs_pymc
@@ -21,7 +20,7 @@ def effect_tables(result: Any) -> dict[str, Table]:
 
 def effect_record(result: Any) -> dict[str, Any]:
     """Their entries in the JSON object."""
-    return {"p_value": result.p_value, "significant": result.significant, "spend": result.spend}
+    return {name: getattr(result, name) for name in ("p_value", "significant", "spend", "backtest")}
 
 
 def add_placebos(report: Report, result: Any, run: RunOptions) -> None:
@@ -39,9 +38,5 @@ def add_placebos(report: Report, result: Any, run: RunOptions) -> None:
             continue
         table = found.table.rename(index=show)
         report.tables[name] = Table(title, table, shown=table[list(found.SHOWN)])
-        report.plots[name] = Plot(f"{title}.", partial(_plot_placebos, found))
+        report.plots[name] = Plot.named("placebos", f"{title}.", found)
         report.diagnostics.append(f"{title}: {found.verdict}")
-
-
-def _plot_placebos(placebos: Any) -> Any:
-    return bvs_pymc.plot_placebos(placebos)

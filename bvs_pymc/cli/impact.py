@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import pandas as pd
 from cyclopts import Parameter
 
-import bvs_pymc
 from bvs_pymc.design.dates import show
 from bvs_pymc.design.table import as_numbers
+from bvs_pymc.families.series.assumptions import examine
 from bvs_pymc.impact.analysis import causal_impact
+from bvs_pymc.impact.outliers import FEWEST_ROWS
 from bvs_pymc.impact.result import CausalImpact
 
 from .deliver import deliver
@@ -139,12 +140,13 @@ def _spend_by_time(long: Long, column: str, response: Names) -> pd.Series:
     """What was spent on the treated units. It is missing at a time when any of theirs is."""
     amounts = as_numbers(long.data[column], f"Column {column!r}")
     wide = long._replace(data=long.data.assign(**{column: amounts})).wide(column)
-    treated = list(dict.fromkeys(long.units("--response", response)))
-    return wide[treated].sum(axis="columns", skipna=False)
+    return wide.rename(columns=str)[list(dict.fromkeys(response))].sum(axis="columns", skipna=False)
 
 
 def _report(result: CausalImpact, file: Path) -> Report:
     fit, study, series = result.fit, result.study, result.series
+    if study.options.get("outliers", True) and len(fit.model.series.steps) >= FEWEST_ROWS:
+        fit.assumptions = examine(fit, seek_outliers=False)  # The analysis has set them aside.
     report = fit_report(fit, f"Causal impact on {study.actual.name}", file, result.ci_prob)
     report.findings = [*result.findings, *fit.assumptions.alarms]
     report.settings["scale"] = "logs" if study.transform else "the data's own"
@@ -158,27 +160,23 @@ def _report(result: CausalImpact, file: Path) -> Report:
             shown=series.iloc[study.post_start :, :5].rename(index=show),
         ),
     }
-    plots = {
-        "impact": Plot(
-            "The response and its counterfactual, their difference, and its running sum.",
-            lambda: bvs_pymc.plot_impact(result),
-        ),
-        "components": Plot(
-            "The pre-period, split into its parts.", lambda: bvs_pymc.plot_components(fit)
-        ),
-        "one_step_errors": Plot(
-            "If the model suits the data, these errors are independent and near normal.",
-            lambda: bvs_pymc.plot_one_step_errors(fit),
-        ),
+    captions = {
+        "impact": "The response and its counterfactual, their difference, and its running sum.",
+        "components": "The pre-period, split into its parts.",
+        "one_step_errors": "If the model suits the data, these errors are independent and near "
+        "normal.",
     }
-    if result.study.controls:
+    plots = {
+        name: Plot.named(name, caption, result if name == "impact" else fit)
+        for name, caption in captions.items()
+    }
+    if study.controls:
         caption = "The probability that each control has a weight of its own."
-        plots["inclusion"] = Plot(caption, lambda: bvs_pymc.plot_inclusion(result))
+        plots["inclusion"] = Plot.named("inclusion", caption, result)
     report.plots = plots | {name: plot for name, plot in report.plots.items() if name == "trace"}
     report.record |= {
         **effect_record(result),
         "widening": result.widening,
         "outliers": [show(time) for time in result.outliers.index],
-        "backtest": None if result.backtest is None else result.backtest.to_dict(),
     }
     return report

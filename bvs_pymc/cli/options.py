@@ -108,13 +108,11 @@ class RunOptions:
 
 @Parameter(name="*", group="Fitting")
 @dataclass(frozen=True, kw_only=True)
-class FitOptions(RunOptions):
-    """What ``fit`` takes.
+class ChainOptions(RunOptions):
+    """What a sampler takes.
 
     Parameters
     ----------
-    method
-        The route to the posterior.
     draws
         Draws to keep from each chain. By default the route chooses.
     tune
@@ -123,10 +121,23 @@ class FitOptions(RunOptions):
         The number of chains.
     """
 
-    method: Literal["auto", "exact", "gibbs", "compound"] = "auto"
     draws: int | None = None
     tune: int | None = None
     chains: int | None = None
+
+
+@Parameter(name="*", group="Fitting")
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(ChainOptions):
+    """What ``fit`` takes.
+
+    Parameters
+    ----------
+    method
+        The route to the posterior.
+    """
+
+    method: Literal["auto", "exact", "gibbs", "compound"] = "auto"
 
 
 @Parameter(name="*", group="Output")

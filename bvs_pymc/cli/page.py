@@ -67,7 +67,7 @@ def _as_html(report: Report, images: dict[str, bytes]) -> str:
     )
     return template.render(
         report=report,
-        cells={name: as_cells(table) for name, table in report.tables.items()},
+        cells={name: as_cells(table) for name, table in report.shown_tables.items()},
         images={name: base64.b64encode(image).decode() for name, image in images.items()},
         version=version("bvs_pymc"),
     )

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+import bvs_pymc
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -14,6 +16,7 @@ class Table(NamedTuple):
     """A table with its title, and a sentence on how to read it.
 
     A long table is shown by its `shown` rows; the CSV file and the JSON always have all of `frame`.
+    With no rows to show, it is in those alone.
     """
 
     title: str
@@ -27,6 +30,11 @@ class Plot(NamedTuple):
 
     caption: str
     draw: Callable[[], "Figure"]
+
+    @classmethod
+    def named(cls, name: str, caption: str, result: object) -> "Plot":
+        """The plot ``plot_<name>`` of a result. Looking it up imports matplotlib, so that waits."""
+        return cls(caption, lambda: getattr(bvs_pymc, f"plot_{name}")(result))
 
 
 @dataclass
@@ -55,3 +63,8 @@ class Report:
     plots: dict[str, Plot] = field(default_factory=dict)
     diagnostics: list[str] = field(default_factory=list)
     record: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def shown_tables(self) -> dict[str, Table]:
+        """The tables for the terminal and the page."""
+        return {name: t for name, t in self.tables.items() if t.shown is None or len(t.shown)}

@@ -22,7 +22,7 @@ def as_text(report: Report) -> str:
     blocks = [
         "\n".join([printable(report.title), *settings]),
         *map(_wrap, report.findings),
-        *map(_table, report.tables.values()),
+        *map(_table, report.shown_tables.values()),
         *map(_wrap, report.diagnostics),
     ]
     return "\n\n".join(blocks)

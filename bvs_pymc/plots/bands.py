@@ -37,6 +37,17 @@ def band(panel: Axes, mean: pd.Series, lower: pd.Series, upper: pd.Series, **sty
     panel.plot(x, mean, color=frame.BLUE, linewidth=1.2, marker="." * (len(mean) == 1), **style)
 
 
+def estimate(panel: Axes, table: pd.DataFrame, column: str, **style: Any) -> None:
+    """Draw a table's column, with the interval from its ``_lower`` to its ``_upper``."""
+    band(panel, *(table[f"{column}{end}"] for end in ("", "_lower", "_upper")), **style)
+
+
+def mark_start(panel: Axes, times: pd.Index, row: int) -> None:
+    """Draw a dashed line just before a row."""
+    earlier, later = positions(times)[[row - 1, row]]
+    panel.axvline(earlier + (later - earlier) / 2, color=frame.GREY, linestyle="--", linewidth=0.9)
+
+
 def observed(panel: Axes, values: pd.Series) -> None:
     """Draw the data. A value between two gaps would make no line, so it gets a dot."""
     alone = values.shift().isna() & values.shift(-1).isna()

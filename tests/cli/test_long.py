@@ -25,7 +25,9 @@ def read_text(tmp_path, text, **layout):
     return read(tmp_path / "long.csv", **layout)
 
 
-SPACED = CLEAN.assign(region=CLEAN["region"].str.replace(" ", "\u00a0 ") + ["", " ", "\u00a0"] * len(UNITS))
+SPACED = CLEAN.assign(
+    region=CLEAN["region"].str.replace(" ", "\u00a0 ") + ["", " ", "\u00a0"] * len(UNITS)
+)
 WRITERS = {
     "plain.csv": lambda path: CLEAN.to_csv(path, index=False),
     "row names.csv": CLEAN.to_csv,
