@@ -15,7 +15,7 @@ from bvs_pymc.results.assumptions import Assumptions, Fault, consequence
 from bvs_pymc.results.checks import outliers, patterns
 from bvs_pymc.results.checks.patterns import Curve, Spread
 from bvs_pymc.results.checks.refit import Gaussian, Likelihood, Refit, likeliest
-from bvs_pymc.results.checks.reselection import changes, reselect
+from bvs_pymc.results.checks.reselection import changes, has_newcomer, reselect
 from bvs_pymc.support.arguments import listed
 from bvs_pymc.support.arrays import Flags, Floats
 
@@ -117,7 +117,7 @@ class Examination:
                 return refit
             refit = replace(refit, counts=first.counts * ~suspects)
             # The suspects may have hidden a term, without which they would seem ordinary.
-            if ((chosen := self._chosen(refit) > 0.5) & ~refit.model).any():
+            if has_newcomer(refit) and ((chosen := self._chosen(refit) > 0.5) & ~refit.model).any():
                 refit = replace(refit, model=refit.model | chosen)
             if not (suspects := outliers.outlying(refit)).any():
                 return first
@@ -166,7 +166,9 @@ class Examination:
 
     def _changes(self, before: Refit, after: Refit) -> dict[str, bool]:
         fitted = self.fit.posterior.inclusion[self.fit.layout.live]
-        return changes(before, fitted, self._chosen(before), self._chosen(after))
+        if not changes(before, fitted, fitted, chosen := self._chosen(after)):
+            return {}  # The selection before could only take terms off this list.
+        return changes(before, fitted, self._chosen(before), chosen)
 
 
 def _distance(whole: Refit, part: Refit) -> float:

@@ -19,6 +19,7 @@ from bvs_pymc.support.dependence import DEPENDENT
 _DECISIVE = 0.4
 """A term changes sides only if its inclusion also moves by this much."""
 
+_NEARLY = 0.8
 _MOST_NEWCOMERS, _MOST_SUMMED, _MOST_SUMMED_COLUMNS = 15, 7, 20
 
 
@@ -35,6 +36,18 @@ def reselect(refit: Refit, g: float | None) -> Floats:
         refit = replace(refit, model=refit.model | (inclusion > 0.5))
         inclusion = _conditional_inclusion(refit, g or design.size)
     return inclusion
+
+
+def has_newcomer(refit: Refit) -> bool:
+    """Whether a term outside the model might be chosen. It takes a fraction of `reselect`'s time.
+
+    Under a g-prior, a column gains if its squared score statistic passes log(1 + g).
+    """
+    solution, weights = refit.solution, refit.weights
+    X = refit.design.X[:, refit.columns_of(_contenders(refit) & ~refit.model)]
+    X -= solution.directions @ ((solution.directions.T * weights) @ X)
+    scores = ((refit.counts * solution.rows.score) @ X) ** 2 / (weights @ X**2)
+    return bool((scores > _NEARLY * np.log1p(refit.design.size) * solution.variance).any())
 
 
 def changes(refit: Refit, fitted: Floats, before: Floats, after: Floats) -> dict[str, bool]:
