@@ -36,10 +36,11 @@ docs: .venv/installed
 notebooks: .venv/installed
 	PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter execute --inplace notebooks/*.ipynb
 
+# `make benchmarks ONLY="enumeration glm"` runs some of them.
 benchmarks: .venv/installed
 	.venv/bin/pip install --quiet --editable ".[benchmarks]"
-	bash benchmarks/peers.sh
-	.venv/bin/python -m benchmarks
+	PYTHON=.venv/bin/python bash benchmarks/peers.sh
+	.venv/bin/python -m benchmarks $(ONLY)
 
 .venv/installed: EXTRAS = [dev]
 .venv/installed .venv-demo/installed: pyproject.toml

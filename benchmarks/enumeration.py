@@ -4,7 +4,7 @@ import pandas as pd
 
 import bvs_pymc as bvs
 
-from .measure import check_close, median_seconds, print_table, timed
+from .measure import check_close, median_seconds, print_table, ratio_and_range, timed
 from .peers import run_peer
 from .simulated import correlated
 
@@ -28,16 +28,17 @@ def main() -> None:
     peer = run_peer("bms.R", small, len(SEEDS))
     large = [correlated(ROWS, OUR_COLUMNS, SIGNALS, seed).data for seed in SEEDS]
     first = timed(enumerate_all, large[0])
-    seconds = median_seconds([timed(enumerate_all, data) for data in large])
+    runs = [timed(enumerate_all, data) for data in large]
 
     inclusion, _ = enumerate_all(small)
     difference = check_close("inclusion", inclusion, peer.iloc[0][inclusion.index], 1e-6)
-    ours, theirs = 2**OUR_COLUMNS / seconds, 2**PEER_COLUMNS / peer["seconds"].median()
+    ours = pd.Series([2**OUR_COLUMNS / run.seconds for run in runs])
+    theirs = 2**PEER_COLUMNS / peer["seconds"]
     figures = {
-        "bvs_pymc": ours,
-        "BMS": theirs,
-        "ratio": ours / theirs,
-        "our seconds": seconds,
+        "bvs_pymc": ours.median(),
+        "BMS": theirs.median(),
+        "ratio": ratio_and_range(ours, theirs),
+        "our seconds": median_seconds(runs),
         "first run": first.seconds,
         "inclusion differs by": difference,
     }

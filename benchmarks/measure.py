@@ -67,6 +67,12 @@ def median_and_range(figures: Iterable[dict[str, float]]) -> dict[str, Any]:
     return {**ranked[len(ranked) // 2], "range of ratios": " to ".join(ends)}
 
 
+def ratio_and_range(ours: Iterable[float], theirs: Iterable[float]) -> str:
+    """Return the median ratio of paired speeds, with the least and the greatest."""
+    ratios = sorted(own / other for own, other in zip(ours, theirs, strict=True))
+    return f"{_figure(median(ratios))} ({_figure(ratios[0])} to {_figure(ratios[-1])})"
+
+
 def check_close(what: str, found: Any, expected: Any, tolerance: float) -> float:
     """Return the largest difference, or stop: the speed of a wrong answer is worth nothing."""
     difference = float(np.abs(np.asarray(found) - np.asarray(expected)).max())

@@ -1,9 +1,11 @@
 """The ordered probit on beps: gibbs against MCMCoprobit, and compound against the textbook.
 
 MCMCoprobit selects nothing, so its job is the easier one. It gets standardised columns and its best
-step. Our times run from the table to the fit, with default run lengths.
+step. Our times run from the table to the fit, with default run lengths. Name a route, as in
+``python -m benchmarks.ordinal gibbs``, to run only that.
 """
 
+import sys
 from collections.abc import Callable
 from statistics import median
 from typing import Any
@@ -14,7 +16,15 @@ import pymc as pm
 
 import bvs_pymc as bvs
 
-from .measure import Timed, check_close, median_seconds, print_table, timed, worst_ess
+from .measure import (
+    Timed,
+    check_close,
+    median_seconds,
+    print_table,
+    ratio_and_range,
+    timed,
+    worst_ess,
+)
 from .peers import run_peer
 from .simulated import standardized
 from .textbook import sample_textbook
@@ -58,10 +68,10 @@ def sample_declaration(data: pd.DataFrame, seed: int, draws: int, tune: int) -> 
     return sample_textbook(model, seed=seed, draws=draws, tune=tune)
 
 
-def rate(runs: list[Timed[Any]], draws: Callable[[Any], np.ndarray]) -> dict[str, float]:
-    """The worst ESS a second and the seconds, as medians."""
+def rate(runs: list[Timed[Any]], draws: Callable[[Any], np.ndarray]) -> dict[str, Any]:
+    """The worst ESS a second and the seconds, as medians, and the first of those for each run."""
     rates = [worst_ess(draws(run.value)) / run.seconds for run in runs]
-    return {"ESS a second": median(rates), "seconds": median_seconds(runs)}
+    return {"ESS a second": median(rates), "seconds": median_seconds(runs), "each": rates}
 
 
 def compare_gibbs(data: pd.DataFrame, exact: pd.Series) -> None:
@@ -81,8 +91,8 @@ def compare_gibbs(data: pd.DataFrame, exact: pd.Series) -> None:
         {"sampler": "bvs_pymc", **rate(ours, parameters), "first run": first.seconds},
         {"sampler": "MCMCoprobit", **rate(theirs, lambda d: d.to_numpy()[None]), "first run": ""},
     ]
-    ratio = rows[0]["ESS a second"] / rows[1]["ESS a second"]
-    print_table(f"Ordered probit, gibbs: {ratio:.0f} times MCMCoprobit", rows)
+    ratio = ratio_and_range(*(row.pop("each") for row in rows))
+    print_table(f"Ordered probit, gibbs: {ratio} times MCMCoprobit", rows)
 
 
 def compare_compound(data: pd.DataFrame, exact: pd.Series) -> None:
@@ -105,16 +115,17 @@ def compare_compound(data: pd.DataFrame, exact: pd.Series) -> None:
         }
         for (name, runs), first in zip(samplers.items(), firsts, strict=True)
     ]
-    ratio = rows[0]["ESS a second"] / rows[1]["ESS a second"]
-    print_table(f"Ordered probit, compound: {ratio:.0f} times the textbook declaration", rows)
+    ratio = ratio_and_range(*(row.pop("each") for row in rows))
+    print_table(f"Ordered probit, compound: {ratio} times the textbook declaration", rows)
 
 
 def main() -> None:
     """Time both routes, and check each against the enumerator."""
     data = bvs.load_data("beps")
     exact = bvs.enumerate_models(build(data)).inclusion
-    compare_gibbs(data, exact)
-    compare_compound(data, exact)
+    routes = {"gibbs": compare_gibbs, "compound": compare_compound}
+    for route in sys.argv[1:] or routes:
+        routes[route](data, exact)
 
 
 if __name__ == "__main__":

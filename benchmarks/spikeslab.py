@@ -1,9 +1,11 @@
 """SpikeSlab against the textbook declaration, in the worst indicator's ESS a second.
 
 Both sample the same logistic regression, of 2,000 rows and 20 columns, with the same two steps.
-Our time includes finding the approximation.
+Our time includes finding the approximation. Name the columns, as in
+``python -m benchmarks.spikeslab centred``, to run only that case.
 """
 
+import sys
 from statistics import median
 from typing import Any
 
@@ -13,14 +15,22 @@ from scipy.special import expit, softmax
 
 import bvs_pymc as bvs
 
-from .measure import Timed, check_close, median_seconds, print_table, timed, worst_ess
+from .measure import (
+    Timed,
+    check_close,
+    median_seconds,
+    print_table,
+    ratio_and_range,
+    timed,
+    worst_ess,
+)
 from .textbook import sample_textbook
 
 ROWS, COLUMNS = 2000, 20
 EFFECTS = (0.8, -0.5, 0.3, 0.15, -0.12, 0.1)
 INTERCEPT_SD = 10.0
-OFFSET = 3.0
-"""The mean of each uncentred column, in its sds."""
+OFFSETS = {"centred": 0.0, "uncentred": 3.0}
+"""The mean of each column, in its sds."""
 
 REFITTED = 2000
 SEEDS = (401, 402, 403)
@@ -89,8 +99,8 @@ def laplace_inclusion(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def main() -> None:
     """Time both, with centred columns and with uncentred ones."""
-    for label, offset in {"centred": 0.0, "uncentred": OFFSET}.items():
-        X, y = logistic_data(offset)
+    for label in sys.argv[1:] or OFFSETS:
+        X, y = logistic_data(OFFSETS[label])
         expected, rows = laplace_inclusion(X, y), []
         for name, sample in {"bvs_pymc": sample_ours, "textbook": sample_declared}.items():
             warm_up = sample(X, y, seed=0, draws=100)
@@ -106,14 +116,15 @@ def main() -> None:
                 {
                     "sampler": name,
                     "ESS a second": median(rates),
+                    "each": rates,
                     "seconds": median_seconds(runs),
                     "first, short run": warm_up.seconds,
                     "divergences": sum(int(r.value.sample_stats["diverging"].sum()) for r in runs),
                     "off Laplace by": check_close("inclusion", inclusion, expected, tolerance),
                 }
             )
-        ratio = rows[0]["ESS a second"] / rows[1]["ESS a second"]
-        print_table(f"SpikeSlab, {label} columns: {ratio:.0f} times the textbook", rows)
+        ratio = ratio_and_range(*(row.pop("each") for row in rows))
+        print_table(f"SpikeSlab, {label} columns: {ratio} times the textbook", rows)
 
 
 if __name__ == "__main__":
