@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bvs_pymc.results.response import Observed, Response, Rows
+from bvs_pymc.results.response import Response
 
 MOST_LOO_VALUES = 200_000_000
 
@@ -14,8 +14,6 @@ def leave_one_out(response: Response, **options: Any) -> Any:
     import xarray as xr
 
     fit, design = response.fit, response.design
-    if response.in_time_order:
-        raise ValueError("loo would predict a series from its own future. Use bvs.cross_validate.")
     if "survey_weights" in design.per_row:
         raise ValueError("loo cannot weigh rows by survey_weights. Use bvs.cross_validate.")
     counts = design.per_row.get("frequencies", np.ones(len(design.rows))).astype(np.int64)
@@ -25,9 +23,7 @@ def leave_one_out(response: Response, **options: Any) -> Any:
             f"{chains * draws:,} draws of {counts.sum():,} rows pass the limit of "
             f"{MOST_LOO_VALUES:,} values. Fit with fewer draws, or use bvs.cross_validate."
         )
-    observed, rows = Observed.of(fit.model), Rows.of(design, design.rows)
-    values = response.by_row(rows, lambda eta, part: response.log_density(eta, observed.take(part)))
-    values = values.repeat(counts, axis=0).T.reshape(chains, draws, -1)
+    values = response.fitted_log_densities().repeat(counts, axis=0).T.reshape(chains, draws, -1)
     labels = design.rows.index.repeat(counts)
     is_plain = labels.is_unique and labels.nlevels == 1
     coords = {"row": labels.to_numpy() if is_plain else np.arange(len(labels))}

@@ -153,6 +153,11 @@ class Response(ABC):
         """That of one observation in each row, by (row, draw)."""
         raise NotImplementedError
 
+    def fitted_log_densities(self) -> Floats:
+        """Those of the fitted rows, each given the others, by (row, draw)."""
+        observed, rows = Observed.of(self.fit.model), Rows.of(self.design, self.design.rows)
+        return self.by_row(rows, lambda eta, part: self.log_density(eta, observed.take(part)))
+
     def tails(self, eta: Floats, observed: Observed) -> tuple[Floats, Floats]:
         """The (row, draw) probabilities of a response below the observed one, and above it."""
         raise NotImplementedError

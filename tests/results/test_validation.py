@@ -99,11 +99,27 @@ def test_an_ordered_response_keeps_a_level_that_a_fold_lacks():
 def test_a_series_is_forecast_from_its_past():
     data = DATA.drop(columns="arm").set_axis(pd.date_range("2020-01-01", periods=60, freq="W"))
     state = [bvs.LocalLevel()]
-    result = validate(model := bvs.BSTS("y ~ .", data, state), 2, method="gibbs")
+    result = validate(bvs.BSTS("y ~ .", data, state), 2, method="gibbs")
     expected = fit(bvs.BSTS("y ~ .", data[:45], state), "gibbs").predict(data[45:])["mean"]
     np.testing.assert_allclose(result.predictions["selection"][15:], expected, atol=0.1)
-    with pytest.raises(ValueError, match="cross_validate"):
-        fit(model, "gibbs").loo()
+
+
+@pytest.mark.slow
+def test_leaving_a_time_out_is_making_it_a_gap():
+    days = pd.date_range("2020-01-01", periods=60, tz="Europe/Paris")
+    data, state = 50 * DATA[["y", "x0"]].set_axis(days).drop(days[9]), [bvs.LocalLevel()]
+    data["y"] += 25 * np.random.default_rng(0).normal(size=59).cumsum()
+    found = fit(bvs.BSTS("y ~ x0", data, state), "gibbs").loo().elpd_i.to_numpy()
+    for row in (3, 9, 30):
+        without = fit(
+            bvs.BSTS(
+                "y ~ x0", data.assign(y=data["y"].drop(data.index[row])), state, missing="drop"
+            ),
+            "gibbs",
+        )
+        mean, lower, upper = without.predict(data.iloc[[row]], 0.6827).iloc[0]
+        expected = stats.norm.logpdf(data["y"].iloc[row], mean, (upper - lower) / 2)
+        assert found[row] == pytest.approx(expected, abs=0.12)
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,16 @@ def case(request):
     return Case(STATES[request.param])
 
 
+def test_leave_one_out_densities_are_the_dense_conditionals(case):
+    precision = linalg.inv(case.dense(case.values))
+    error = precision @ case.series[case.present] / np.diag(precision)
+    [found] = kalman_smoother.leave_one_out_densities(
+        case.system, case.present, case.values[None], case.series[None]
+    )
+    expected = stats.norm.logpdf(error, scale=np.diag(precision) ** -0.5)
+    np.testing.assert_allclose(found[case.present], expected, rtol=1e-6)
+
+
 def test_density_is_the_dense_one(case):
     assert case.density() == pytest.approx(case.dense_density(case.values), abs=1e-6)
 

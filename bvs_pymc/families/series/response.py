@@ -47,6 +47,14 @@ class SeriesResponse(Response):
         errors = self.fit.one_step_errors()
         return errors[["predicted", "standardized"]].rename(columns={"standardized": "residual"})
 
+    def fitted_log_densities(self) -> Floats:
+        """Each is given the other rows, with the state integrated out."""
+        if self.fit.model.series.counts:
+            raise ValueError(
+                "With counts=True a row has no density for loo. Use bvs.cross_validate."
+            )
+        return self.fit.states().leave_one_out().T
+
     def held_out(self, whole: Any, held: Ints) -> tuple[Floats, Floats]:
         """The density is that of a normal with the forecast's mean and 95% interval."""
         observed, times = Observed.of(whole).take(held), whole.design.rows.index[held]

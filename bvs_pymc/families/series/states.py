@@ -11,6 +11,7 @@ from bvs_pymc.families.series.data import Rows, Series
 from bvs_pymc.families.series.kalman.smoother import (
     draw_components,
     draw_forecasts,
+    leave_one_out_densities,
     one_step_errors,
 )
 from bvs_pymc.families.series.kalman.system import System, make_system
@@ -75,6 +76,12 @@ class States:
         both = self._in_chunks(self._filter, len(series.regression.y), Run())[..., series.steps]
         return series.scale * both[:, 0], (series.scale / both[:, 1]) ** 2
 
+    def leave_one_out(self) -> Floats:
+        """(draw, fitted row): each observation's log density, given all of the others."""
+        series = self.series
+        densities = self._in_chunks(self._interpolate, len(series.regression.y), Run())
+        return densities[:, series.steps] - np.log(series.scale)
+
     def _inputs(self, part: slice, times: int) -> tuple[System, np.ndarray, Floats, Floats]:
         """What the kernels take, for some of the draws."""
         regression, steps, beta = self.series.regression, self.series.steps, self.beta[part]
@@ -91,6 +98,9 @@ class States:
 
     def _filter(self, part: slice, times: int, rng: np.random.Generator, tick: Tick) -> Floats:
         return np.stack(one_step_errors(*self._inputs(part, times)), axis=1)
+
+    def _interpolate(self, part: slice, times: int, rng: np.random.Generator, tick: Tick) -> Floats:
+        return leave_one_out_densities(*self._inputs(part, times))
 
     def _draw(self, part: slice, times: int, rng: np.random.Generator, tick: Tick) -> Floats:
         return draw_components(*self._inputs(part, times), rng)

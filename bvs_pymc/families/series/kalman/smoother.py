@@ -193,6 +193,19 @@ def log_densities(system: System, present: Flags, values: Floats, series: Floats
 
 
 @inlined
+def _retreat_information(
+    system: System, time: int, information: Floats, product: Floats, scratch: Floats
+) -> None:
+    """N = T' N T. `product` is left holding N T."""
+    for i in range(len(scratch)):
+        _retreat(system, time, information[i], product[i])
+    for i in range(len(scratch)):
+        for j in range(len(scratch)):
+            scratch[j] = product[j, i]
+        _retreat(system, time, scratch, information[i])
+
+
+@inlined
 def _condition_information(
     system: System, gains: Gains, time: int, information: Floats, pull: Floats
 ) -> float:
@@ -214,6 +227,30 @@ def _condition_information(
 
 
 @kernel
+def leave_one_out_densities(
+    system: System, present: Flags, values: Floats, residuals: Floats
+) -> Floats:
+    """log p(y_t | y at every other time), by (draw, time). It is 0 in a gap.
+
+    With Q = Σ⁻¹, that is a normal whose precision is Q_tt, and whose error is (Qy)_t / Q_tt.
+    """
+    gains, size = make_gains(system), len(system.variance)
+    densities, product, scratch = np.zeros_like(residuals), np.empty((size, size)), np.empty(size)
+    for draw in range(len(values)):
+        set_parameters(system, values[draw])
+        find_gains(system, present, gains)
+        weighted, _ = _scores(system, gains, filter_series(system, gains, residuals[draw])[0])
+        information = np.zeros((size, size))
+        for time in range(len(present) - 1, -1, -1):
+            _retreat_information(system, time, information, product, scratch)
+            precision = _condition_information(system, gains, time, information, scratch)
+            if present[time]:
+                misfit = weighted[time] ** 2 / precision
+                densities[draw, time] = (log(precision) - _LOG_2_PI - misfit) / 2
+    return densities
+
+
+@kernel
 def _system_gradient(
     system: System, present: Flags, gains: Gains, series: Floats, slopes: System
 ) -> Floats:
@@ -229,7 +266,7 @@ def _system_gradient(
         for i in range(size):
             if system.moves[time, i]:
                 slopes.variance[i] += (scores[time + 1, i] ** 2 - information[i, i]) / 2
-            _retreat(system, time, information[i], product[i])
+        _retreat_information(system, time, information, product, scratch)
         _retreat(system, time, scores[time + 1], carried)
         row = 0
         for k in range(len(system.autoregressions)):
@@ -241,10 +278,6 @@ def _system_gradient(
                     slope += pull * covariances[time, row, j]
                 slopes.weight[system.start[first] + lag] += slope
                 row += 1
-        for i in range(size):
-            for j in range(size):
-                scratch[j] = product[j, i]
-            _retreat(system, time, scratch, information[i])
         precision = _condition_information(system, gains, time, information, scratch)
         slopes.noise[0] += (weighted[time] ** 2 - precision) / 2
     for i in range(size):
