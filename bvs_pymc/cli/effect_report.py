@@ -14,7 +14,8 @@ def effect_tables(result: Any) -> dict[str, Table]:
     summary = result.summary()
     tables = {"effect": Table("Effect", summary, shown=summary.T)}
     if result.spend is not None:
-        tables["returns"] = Table("Returns", result.returns().rename_axis("ratio"))
+        note = "" if result.significant else "The cost is withheld, since the effect may be zero."
+        tables["returns"] = Table("Returns", result.returns().rename_axis("ratio"), note)
     return tables
 
 

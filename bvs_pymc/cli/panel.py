@@ -75,7 +75,10 @@ def panel(
     if treated is not None:
         check_known("--treated", [treated], list(long.data.columns), "column")
     result = panel_impact(
-        *long,
+        long.data,
+        long.response,
+        long.unit,
+        long.time,
         starts=_by_unit(long, "--start", start) or None,
         treated=treated,
         controls=long.units("--control", control) or None,

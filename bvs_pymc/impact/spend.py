@@ -15,6 +15,7 @@ from bvs_pymc.design.dates import show
 from bvs_pymc.design.table import as_numbers, as_table, select
 from bvs_pymc.families.series.time.dated import by_time, table_and_times
 from bvs_pymc.families.series.time.frequency import timelines
+from bvs_pymc.families.series.time.timeline import local_times
 from bvs_pymc.impact.report import format_estimate
 from bvs_pymc.impact.study import Study
 from bvs_pymc.support.arguments import check_number, listed
@@ -123,22 +124,30 @@ def _names(spend: Any) -> list[str]:
 
 def _agree(column: pd.Series, amounts: pd.Series) -> bool:
     """Whether two Series by time are equal wherever both have a value."""
-    pairs = pd.concat([column, amounts], axis="columns", join="inner").dropna()
+    both = [each.groupby(local_times(each.index)).first() for each in (column, amounts)]
+    pairs = pd.concat(both, axis="columns", join="inner").dropna()
     return len(pairs) > 0 and bool((pairs.iloc[:, 0] == pairs.iloc[:, 1]).all())
 
 
 def _by_time(spend: pd.Series, labels: pd.Index, times: pd.Index) -> pd.Series:
+    """A Series by time, though it may be by the `labels` of the data's rows."""
     if spend.index.equals(labels):
         return spend.set_axis(times)
     if spend.index.has_duplicates:
         repeated = show(spend.index[spend.index.duplicated()][0])
         raise ValueError(f"spend has more than one amount for {repeated}. Sum them first.")
-    return by_time(spend.to_frame("spend"), None, "spend")["spend"]
+    # Where the times are numbers too, some rows' labels cannot be told from them.
+    if times.dtype.kind not in "iuf" and labels.is_unique and spend.index.isin(labels).all():
+        return spend.set_axis(times[labels.get_indexer(spend.index)])
+    try:
+        return by_time(spend.to_frame("spend"), None, "spend")["spend"]
+    except ValueError as error:
+        raise ValueError(f"spend must be indexed by time. {error}") from error
 
 
 def counted_spend(spend: float | pd.Series | None, study: Study) -> tuple[float | None, list[str]]:
     """The total over the times that the effect counts, and notes on what it leaves out."""
-    if not isinstance(spend, pd.Series):
+    if spend is None or isinstance(spend, float):
         return spend, []
     spend, timeline = spend.sort_index(), timelines(study.table.index)[-1]
     steps, wanted = timeline.find(spend.index), timeline.steps[study.counted]

@@ -58,7 +58,7 @@ def plot_units(
         bands.observed(cell, table["actual"])
         bands.mark_start(cell, times, int(times.searchsorted(panel.starts.loc[unit])))
         cell.set_title(frame.label(unit, 28), loc="left", fontsize="medium")
-        cell.set_xlim(x[0], x[-1])
+        cell.set_xlim(x[0], x[-1] + (x[-1] - x[0]) / 50)
         _sparse_ticks(cell, times, across, is_lowest=place + across >= len(shown))
     for spare in cells[len(shown) :]:
         spare.remove()
@@ -76,7 +76,7 @@ def _sparse_ticks(cell: Axes, times: pd.Index, across: int, is_lowest: bool) -> 
     if times.dtype.kind in "iuf":
         cell.xaxis.set_major_locator(ticker.MaxNLocator(most, integer=True))
     else:
-        cell.xaxis.set_major_locator(dates.AutoDateLocator(minticks=2, maxticks=most + 1))
+        cell.xaxis.set_major_locator(dates.AutoDateLocator(minticks=most // 2, maxticks=most + 1))
     cell.tick_params(labelsize="small", labelbottom=is_lowest)
     if is_lowest:
         bands.label_times(cell, times)

@@ -12,6 +12,7 @@ from bvs_pymc import cli
 STARTS = {"NA": "2021-02-05", "007": "2021-02-08"}
 UNITS = [*STARTS, "7", "El Paso", "x=1", "z"]
 QUICK = ["--draws", "100", "--chains", "2", "--seed", "1", "--cores", "1", "--quiet"]
+QUICK += ["--state", "LocalLevel"]
 FLAGGED = ["--treated", "on", "--spend", "cost"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::bvs_pymc.ConvergenceWarning")
@@ -40,6 +41,7 @@ def command(long, tmp_path, capsys):
 
 def test_the_command_equals_the_library(command, long, tmp_path):
     options = {"draws": 100, "chains": 2, "random_seed": 1, "progressbar": False, "cores": 1}
+    options["state"] = [bvs.LocalLevel()]
     panel = bvs.panel_impact(long, "sales", "city", "date", starts=STARTS, spend=27.5, **options)
     record = command(*FLAGGED, "--json", "--save", str(tmp_path / "panel.nc"))
     assert record["starts"] == STARTS and record["spend"] == 27.5 and record["significant"]
