@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from bvs_pymc.design.basis import centre_columns
 from bvs_pymc.results.fit import Fit
@@ -88,7 +88,8 @@ def _logarithmic(panel: Axes) -> None:
     """Ticks are plain numbers, as a journal prints ratios."""
     panel.set_xscale("log")
     low, high = panel.get_xlim()
-    panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e3 * low else (1,)))
+    decades = LogLocator(subs=(1, 2, 5) if high < 1e3 * low else (1,))
+    panel.xaxis.set_major_locator(decades if high > 6 * low else MaxNLocator(6))
     panel.xaxis.set_minor_locator(NullLocator())
     panel.xaxis.set_major_formatter("{x:g}")
 

@@ -69,6 +69,9 @@ def test_a_yes_or_no_is_drawn_as_probabilities_and_odds_ratios():
     assert panel.get_xscale() == "log" and panel.get_xlabel().startswith("Odds ratio for one sd")
     expected = answers.ratios().loc["x0", "ratio"] ** data["x0"].std()
     np.testing.assert_allclose(panel.lines[1].get_xdata(), [expected])
+    scaled = fit(bvs.GLM("y ~ x0", data.assign(y=data["y"] > 0, x0=100 * data["x0"])), "exact")
+    narrow = bvs.plot_forest(scaled, ratios=True).axes[0]
+    assert np.ptp(narrow.get_xticks()) < 0.1 and len(narrow.get_xticks()) > 3
 
 
 def test_the_local_mean_does_not_follow_the_order_of_tied_rows():

@@ -189,7 +189,8 @@ def curve_fault(fit: Any, curves: list[Curve], moved: dict[str, bool] | None) ->
     formula = fit.model.design.formula
     factors = formula.terms[formula.names.index(terms[0])] if terms else []
     if len(factors) == 1 and factors[0].is_column:
-        parts.append(f"Write poly({factors[0]}, 2) in the formula, or bs({factors[0]}, df=4).")
+        name = factors[0]
+        parts.append(f"Write poly({name}, 2) or bs({name}, df=4) in place of {name}.")
     else:
         parts.append("Try a spline such as bs(x, df=4), an interaction, or a transform.")
     return Fault("curvature", " ".join(parts), terms=terms, changes=tuple(changed))
