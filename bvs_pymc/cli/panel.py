@@ -1,7 +1,7 @@
 """``bvs panel``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
 from cyclopts import Parameter
@@ -17,7 +17,7 @@ from .options import ChainOptions, Names, OutputOptions, Switch
 from .reader import FileOptions, Long, LongOptions, read_long
 from .report import Plot, Report, Table
 from .series_options import SeriesOptions
-from .specifications import parse_pairs, parse_spend
+from .unit_values import amounts, by_unit
 
 _SHOWN = ["actual", "predicted", "effect", "effect_lower", "effect_upper", "relative_effect"]
 _CONTROLS_SHOWN = 10
@@ -79,12 +79,12 @@ def panel(
         long.response,
         long.unit,
         long.time,
-        starts=_by_unit(long, "--start", start) or None,
+        starts=by_unit(long, "--start", start) or None,
         treated=treated,
         controls=long.units("--control", control) or None,
         transform="log" if log else None,
         ci_prob=output.ci_prob,
-        spend=_spend(long, spend),
+        spend=amounts(long, "--spend", spend),
         calibrate=calibrate,
         **model.arguments(),
         **fitting.arguments(),
@@ -93,27 +93,6 @@ def panel(
     if placebos:
         add_placebos(report, result, fitting)
     deliver(report, output, result)
-
-
-def _by_unit(long: Long, flag: str, texts: Names) -> dict[Any, str]:
-    pairs = parse_pairs(flag, texts)
-    return dict(zip(long.units(flag, pairs), pairs.values(), strict=True))
-
-
-def _spend(long: Long, texts: Names) -> Any:
-    if not texts:
-        return None
-    if len(texts) == 1 and (texts[0] in long.data or "=" not in texts[0]):
-        return parse_spend(texts[0], long.data)
-    amounts = {}
-    for unit, text in _by_unit(long, "--spend", texts).items():
-        try:
-            amounts[unit] = float(text)
-        except ValueError:
-            raise ValueError(
-                f"--spend gives {text!r} for {str(unit)!r}, which is not a plain number."
-            ) from None
-    return amounts
 
 
 def _report(result: PanelImpact, file: Path, long: Long, log: bool) -> Report:

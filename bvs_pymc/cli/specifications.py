@@ -43,15 +43,15 @@ def parse_specification(flag: str, text: str | None, names: tuple[str, ...]) -> 
         raise ValueError(f"{flag}: {error}") from error
 
 
-def parse_spend(text: str | None, columns: Collection[str]) -> Any:
-    """The column that --spend names, or else the total that it spells."""
+def parse_spend(text: str | None, columns: Collection[str], flag: str = "--spend") -> Any:
+    """The column that a flag names, or else the amount that it spells."""
     if text is None or text in columns:
         return text
     try:
         return float(text)
     except ValueError:
         raise ValueError(
-            f"--spend {text!r} is neither a plain number, such as 12500.50, nor one of the columns "
+            f"{flag} {text!r} is neither a plain number, such as 12500.50, nor one of the columns "
             f"{listed(columns)}."
         ) from None
 
