@@ -12,7 +12,7 @@ from .report import Plot, Report, Table
 def effect_tables(result: Any) -> dict[str, Table]:
     """The summary of a causal impact or a panel, and its returns if it has a spend."""
     summary = result.summary()
-    tables = {"effect": Table("Effect", summary, shown=summary.T)}
+    tables = {"effect": Table("Effect", summary, shown=summary.T.rename_axis("quantity"))}
     if result.spend is not None:
         note = "" if result.significant else "The cost is withheld, since the effect may be zero."
         tables["returns"] = Table("Returns", result.returns().rename_axis("ratio"), note)

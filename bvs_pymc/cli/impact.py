@@ -17,8 +17,8 @@ from bvs_pymc.impact.result import CausalImpact
 from .deliver import deliver
 from .effect_report import add_placebos, effect_record, effect_tables
 from .fit_report import fit_report
-from .options import FitOptions, Names, OutputOptions, Switch
-from .reader import FileOptions, Long, LongOptions, read_dated, read_long
+from .options import STUDY, FitOptions, Names, OutputOptions, Switch
+from .reader import LAYOUT, FileOptions, Long, LongOptions, read_dated, read_long
 from .report import Plot, Report, Table
 from .series_options import SeriesOptions
 from .specifications import parse_spend
@@ -38,17 +38,17 @@ def impact(
     file: Path,
     /,
     *,
-    response: Annotated[Names, Parameter(group="Study")],
-    pre: Annotated[tuple[str, str], Parameter(group="Study")],
-    post: Annotated[tuple[str, str], Parameter(group="Study")],
-    control: Annotated[Names, Parameter(group="Study")] = (),
-    log: Annotated[Switch, Parameter(group="Study")] = False,
-    spend: Annotated[str | None, Parameter(group="Study")] = None,
-    placebos: Annotated[Switch, Parameter(group="Study")] = False,
-    date: Annotated[str | None, Parameter(group="Layout")] = None,
-    date_format: Annotated[str | None, Parameter(group="Layout")] = None,
-    unit: Annotated[str | None, Parameter(group="Layout")] = None,
-    value: Annotated[str | None, Parameter(group="Layout")] = None,
+    response: Annotated[Names, Parameter(group=STUDY)],
+    pre: Annotated[tuple[str, str], Parameter(group=STUDY)],
+    post: Annotated[tuple[str, str], Parameter(group=STUDY)],
+    control: Annotated[Names, Parameter(group=STUDY)] = (),
+    log: Annotated[Switch, Parameter(group=STUDY)] = False,
+    spend: Annotated[str | None, Parameter(group=STUDY)] = None,
+    placebos: Annotated[Switch, Parameter(group=STUDY)] = False,
+    date: Annotated[str | None, Parameter(group=LAYOUT)] = None,
+    date_format: Annotated[str | None, Parameter(group=LAYOUT)] = None,
+    unit: Annotated[str | None, Parameter(group=LAYOUT)] = None,
+    value: Annotated[str | None, Parameter(group=LAYOUT)] = None,
     missing: Annotated[Literal["raise", "drop"] | None, Parameter(group="Model")] = None,
     calibrate: Annotated[bool, Parameter(group="Model")] = True,
     model: SeriesOptions = _MODEL,
@@ -161,15 +161,13 @@ def _report(result: CausalImpact, file: Path) -> Report:
         ),
     }
     captions = {
-        "impact": "The response and its counterfactual, their difference, and its running sum.",
         "components": "The pre-period, split into its parts.",
         "one_step_errors": "If the model suits the data, these errors are independent and near "
         "normal.",
     }
-    plots = {
-        name: Plot.named(name, caption, result if name == "impact" else fit)
-        for name, caption in captions.items()
-    }
+    caption = "The response and its counterfactual, their difference, and its running sum."
+    plots = {"impact": Plot.named("impact", caption, result, leads=True)}
+    plots |= {name: Plot.named(name, caption, fit) for name, caption in captions.items()}
     if study.controls:
         caption = "The probability that each control has a weight of its own."
         plots["inclusion"] = Plot.named("inclusion", caption, result)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from bvs_pymc.support.arguments import check_number
 
@@ -13,6 +13,9 @@ from .specifications import parse_specification
 
 type Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 type Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
+
+STUDY = Group("Study", sort_key=0)
+"""The flags that ask the question, which the help lists first."""
 
 INCLUSIONS = ("Bernoulli", "ExpectedSize", "BetaBinomial")
 NOISES = ("InverseGammaNoise", "HalfNormalNoise")

@@ -13,14 +13,15 @@ from bvs_pymc.support.arguments import check_known
 
 from .deliver import deliver
 from .effect_report import add_placebos, effect_record, effect_tables
-from .options import ChainOptions, Names, OutputOptions, Switch
+from .options import STUDY, ChainOptions, Names, OutputOptions, Switch
 from .reader import FileOptions, Long, LongOptions, read_long
 from .report import Plot, Report, Table
 from .series_options import SeriesOptions
 from .unit_values import amounts, by_unit
 
 _SHOWN = ["actual", "predicted", "effect", "effect_lower", "effect_upper", "relative_effect"]
-_CONTROLS_SHOWN = 10
+_CONTROLS_SHOWN, _TIMES_SHOWN = 10, 14
+_LEADING = ("impact", "event_study")
 
 _MODEL, _FITTING = SeriesOptions(), ChainOptions()
 
@@ -30,12 +31,12 @@ def panel(
     /,
     *,
     layout: LongOptions,
-    treated: Annotated[str | None, Parameter(group="Study")] = None,
-    start: Annotated[Names, Parameter(group="Study")] = (),
-    control: Annotated[Names, Parameter(group="Study")] = (),
-    log: Annotated[Switch, Parameter(group="Study")] = False,
-    spend: Annotated[Names, Parameter(group="Study")] = (),
-    placebos: Annotated[Switch, Parameter(group="Study")] = False,
+    treated: Annotated[str | None, Parameter(group=STUDY)] = None,
+    start: Annotated[Names, Parameter(group=STUDY)] = (),
+    control: Annotated[Names, Parameter(group=STUDY)] = (),
+    log: Annotated[Switch, Parameter(group=STUDY)] = False,
+    spend: Annotated[Names, Parameter(group=STUDY)] = (),
+    placebos: Annotated[Switch, Parameter(group=STUDY)] = False,
     calibrate: Annotated[bool, Parameter(group="Model")] = True,
     model: SeriesOptions = _MODEL,
     fitting: ChainOptions = _FITTING,
@@ -136,13 +137,13 @@ def _tables(result: PanelImpact, longest: int) -> dict[str, Table]:
             "By time since the start",
             after,
             "Averages over the units that have each time.",
-            after[["units", *_SHOWN]],
+            after[["units", *_SHOWN]].head(2 * _TIMES_SHOWN),
         ),
         "before_the_start": Table(
             "Before the start",
             before,
             "These times were forecast without being seen, so their intervals should hold 0.",
-            before[["units", *_SHOWN]],
+            before[["units", *_SHOWN]].tail(_TIMES_SHOWN),
         ),
         "controls": Table(
             "Controls",
@@ -163,4 +164,7 @@ def _plots(result: PanelImpact) -> dict[str, Plot]:
         "unit_effects": "The average effect on each unit.",
         "units": "Each treated unit and its counterfactual.",
     }
-    return {name: Plot.named(name, caption, result) for name, caption in captions.items()}
+    return {
+        name: Plot.named(name, caption, result, name in _LEADING)
+        for name, caption in captions.items()
+    }

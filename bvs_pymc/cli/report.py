@@ -26,15 +26,19 @@ class Table(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """A plot with its caption. It is drawn only if the report is written to a folder."""
+    """A plot with its caption. It is drawn only if the report is written to a folder.
+
+    One that `leads` stands right under the findings, and the others follow the tables.
+    """
 
     caption: str
     draw: Callable[[], "Figure"]
+    leads: bool = False
 
     @classmethod
-    def named(cls, name: str, caption: str, result: object) -> "Plot":
+    def named(cls, name: str, caption: str, result: object, leads: bool = False) -> "Plot":
         """The plot ``plot_<name>`` of a result. Looking it up imports matplotlib, so that waits."""
-        return cls(caption, lambda: getattr(bvs_pymc, f"plot_{name}")(result))
+        return cls(caption, lambda: getattr(bvs_pymc, f"plot_{name}")(result), leads)
 
 
 @dataclass

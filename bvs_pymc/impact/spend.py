@@ -47,9 +47,9 @@ def describe_returns(summary: pd.DataFrame, spend: float, response: str, ci_prob
             "has no upper limit."
         )
     if cost["ratio"] > 0:
-        return f"{text} One extra unit cost {format_estimate(cost, 'ratio', ci_prob)}."
+        return f"{text} One more unit of {response} cost {format_estimate(cost, 'ratio', ci_prob)}."
     size = -cost.iloc[[0, 2, 1]].set_axis(cost.index)
-    return f"{text} One unit fewer cost {format_estimate(size, 'ratio', ci_prob)}."
+    return f"{text} One unit less of {response} cost {format_estimate(size, 'ratio', ci_prob)}."
 
 
 def _amount(spend: float) -> str:

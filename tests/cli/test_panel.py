@@ -66,11 +66,12 @@ def test_a_file_as_people_save_it_and_stated_starts_change_nothing(command, long
 @pytest.mark.slow
 def test_the_report_has_every_table_and_plot(command, tmp_path):
     status, text, _ = command(*FLAGGED, "--log", "--placebos", "--out", str(tmp_path / "out"))
-    assert status == 0 and "One extra unit cost" in " ".join(text.split())
+    assert status == 0 and "One more unit of sales cost" in " ".join(text.split())
     plots = {path.stem for path in (tmp_path / "out").glob("*.png")}
     assert {"impact", "event_study", "unit_effects", "units", "placebos_on_controls"} <= plots
     assert len(pd.read_csv(tmp_path / "out" / "series.csv")) == 2 * 42
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert page.index('alt="event study"') < page.index("<table>") and page.count("<img") == 6
     assert "<h2>Before the start</h2>" in page and "By unit and time" not in page + text
 
 

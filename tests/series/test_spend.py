@@ -56,7 +56,7 @@ def test_a_cost_is_withheld_if_the_effect_may_be_zero():
 def test_a_fall_has_a_cost_for_each_unit_fewer():
     fall = summary(-20.0, -40.0, -10.0)
     assert returns(fall, 100).loc["cost_per_unit"].tolist() == [-5, -10, -2.5]
-    assert "fewer cost 5.0 (95% interval 2.5 to 10.0)" in describe_returns(fall, 100, "y", 0.95)
+    assert "of y cost 5.0 (95% interval 2.5 to 10.0)" in describe_returns(fall, 100, "y", 0.95)
 
 
 def test_every_form_of_spend_gives_one_result(impact, data):

@@ -3,6 +3,6 @@
 from .dates import read_dated
 from .formats import read_table
 from .long import Long, read_long
-from .options import FileOptions, LongOptions
+from .options import LAYOUT, FileOptions, LongOptions
 
-__all__ = ["FileOptions", "Long", "LongOptions", "read_dated", "read_long", "read_table"]
+__all__ = ["LAYOUT", "FileOptions", "Long", "LongOptions", "read_dated", "read_long", "read_table"]

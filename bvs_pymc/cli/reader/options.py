@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
+
+LAYOUT = Group("Layout", sort_key=1)
 
 
 @Parameter(name="*", group="Reading the file")
@@ -32,7 +34,7 @@ class FileOptions:
     sheet: str | None = None
 
 
-@Parameter(name="*", group="Layout")
+@Parameter(name="*", group=LAYOUT)
 @dataclass(frozen=True, kw_only=True)
 class LongOptions:
     """Which columns of a long file hold what.
