@@ -22,6 +22,9 @@ from bvs_pymc.support.arrays import Floats
 from bvs_pymc.support.linking import EntryCompiler, callee
 from bvs_pymc.support.progress import CompileNotice
 
+_SETTINGS = __name__, "bvs_pymc.support.linking", "bvs_pymc.support.references"
+"""The modules that decide how kernels are compiled."""
+
 
 class _Listener(CompileNotice, event.Listener):
     """It also pauses the garbage collector, which would scan numba's objects again and again."""
@@ -62,7 +65,7 @@ def source_digest(name: str) -> int:
 
 
 def _holds_compiled_code(value: object, home: str) -> bool:
-    compiled = isinstance(value, ModuleType) or hasattr(value, "py_func") or home == __name__
+    compiled = isinstance(value, ModuleType) or hasattr(value, "py_func") or home in _SETTINGS
     return compiled and home.startswith("bvs_pymc.")
 
 
@@ -119,7 +122,7 @@ def nonallocating[F: Callable[..., Any]](function: F) -> F:
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """Compile a `nonallocating` function into its callers, since a call copies a whole tuple."""
+    """Compile a `nonallocating` function into its callers, where a call would cost too much."""
     return _compile(function, _nrt=False, forceinline=True)
 
 
@@ -132,12 +135,12 @@ def macro[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(inline="always")(function))
 
 
-def _unordered[F: Callable[..., Any]](function: F) -> F:
+def unordered[F: Callable[..., Any]](function: F) -> F:
     """Compile a sum, in whatever order vectorises."""
     return _compile(function, "reassoc", _nrt=False)
 
 
-@_unordered
+@unordered
 def total(values: Floats) -> float:
     """The sum of a vector."""
     result = 0.0
@@ -146,7 +149,7 @@ def total(values: Floats) -> float:
     return result
 
 
-@_unordered
+@unordered
 def dot(left: Floats, right: Floats) -> float:
     """The inner product of two vectors."""
     result = 0.0

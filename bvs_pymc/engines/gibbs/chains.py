@@ -18,11 +18,13 @@ from bvs_pymc.engines.rounds import run_rounds
 from bvs_pymc.support.arrays import Flags, Floats, Ints
 from bvs_pymc.support.compiled import macro
 from bvs_pymc.support.parallel import Run, Tick
+from bvs_pymc.support.references import by_reference
 
 _SLICE_SECONDS = 0.1
 _MOST_GROWTH = 8
 
 
+@by_reference
 class Trace(NamedTuple):
     """Where a chain writes. Each array has a last, spare row for the warm-up.
 

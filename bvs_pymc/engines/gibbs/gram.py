@@ -10,6 +10,7 @@ import numpy as np
 
 from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import dot, inlined, macro, nonallocating
+from bvs_pymc.support.references import by_reference
 
 VECTOR = 8
 """Arrays over columns are padded to a multiple of this, so that no loop has a scalar tail."""
@@ -18,6 +19,7 @@ _WHOLE_CELLS = 16_000_000
 _CACHE_CELLS = 25_000_000
 
 
+@by_reference
 class Gram(NamedTuple):
     """A cache of rows of X'X.
 

@@ -24,6 +24,7 @@ from bvs_pymc.priors.resolved import ResolvedSlab
 from bvs_pymc.priors.space import ModelSpace
 from bvs_pymc.support.arrays import Flags, Floats, Ints
 from bvs_pymc.support.compiled import dot, inlined, kernel, macro, nonallocating
+from bvs_pymc.support.references import by_reference
 
 LARGEST_MODEL = 2000
 """The most columns that a chain holds at once."""
@@ -47,6 +48,7 @@ _STATUS = np.dtype(
 )
 
 
+@by_reference
 class ModelPrior(NamedTuple):
     """The prior over models.
 
@@ -74,6 +76,7 @@ class ModelPrior(NamedTuple):
     links: Ints
 
 
+@by_reference
 class ModelState(NamedTuple):
     """One chain's state.
 

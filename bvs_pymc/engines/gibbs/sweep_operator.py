@@ -22,9 +22,9 @@ from bvs_pymc.engines.gibbs.gram import Gram, gram_entry, gram_row, padded
 from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import inlined, log, nonallocating
 from bvs_pymc.support.dependence import DEPENDENT
+from bvs_pymc.support.references import by_reference
 
-NO_COLUMN: Any = np.int64(-1)
-"""For a literal -1, numba would compile a function a second time."""
+NO_COLUMN = -1
 
 LEAST_PIVOT = 1e-15
 """A pivot below this share of its diagonal entry is rounding error."""
@@ -35,6 +35,7 @@ _STATUS = np.dtype(
 )
 
 
+@by_reference
 class SweptMatrix(NamedTuple):
     """The swept matrix.
 

@@ -47,12 +47,14 @@ from bvs_pymc.priors.resolved import GMixture
 from bvs_pymc.support.arrays import Flags, Floats
 from bvs_pymc.support.compiled import dot, inlined, kernel, nonallocating
 from bvs_pymc.support.parallel import Run
+from bvs_pymc.support.references import by_reference
 
 FIXED_G, MIXED_G, SCALED, UNSCALED, BIC_SCORE, EMPIRICAL_G = range(6)
 _VARIANCE, _G = range(2)
 _BRIEF_COLUMNS = range(300, 5001)
 
 
+@by_reference
 class LinearArrays(NamedTuple):
     """A `Regression` for compiled code.
 

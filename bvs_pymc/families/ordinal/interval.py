@@ -37,7 +37,8 @@ def _mills(x: float) -> float:
     inverse = 1 / (x + _PIVOT)
     t = (x - _PIVOT) * inverse
     square = t * t
-    return (_ten_terms(t, square, 0) + square**5 * _ten_terms(t, square, 10)) * inverse
+    tenth = square * (square**2) ** 2  # Of the powers, only a square compiles to no loop.
+    return (_ten_terms(t, square, 0) + tenth * _ten_terms(t, square, 10)) * inverse
 
 
 @inlined

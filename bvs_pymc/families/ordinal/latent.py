@@ -13,10 +13,12 @@ from bvs_pymc.engines.gibbs.slice import slice_step
 from bvs_pymc.families.ordinal.interval import FAR, total_log_interval, truncate
 from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import dot, kernel, nonallocating, total
+from bvs_pymc.support.references import by_reference
 
 _LONGEST_STEP = 4.0
 
 
+@by_reference
 class Probit(NamedTuple):
     """The data and priors for compiled code, with the rows sorted by level.
 
@@ -39,6 +41,7 @@ class Probit(NamedTuple):
     cutpoint_precision: float
 
 
+@by_reference
 class Latent(NamedTuple):
     """A chain's continuous state.
 

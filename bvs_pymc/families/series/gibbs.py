@@ -39,7 +39,7 @@ def sample(regression: SeriesRegression, modes: Modes, run: Run) -> Iterator[Cha
     sampler, size = replace(plain_sampler(regression), jumps=modes.jumps), len(regression.free)
     effort = _effort(regression, modes)
     # Each pilot's mixture speeds up the next, which can then fit more components.
-    for seed, components in enumerate((1, 3) if size > 3 else (2,)):
+    for seed, components in enumerate((1, 3)):
         chains = 2 if effort < 0.5 and not seed else 4
         settings = replace(run, draws=None, tune=None, chains=chains, random_seed=seed)
         tune = int(_SHORT_TUNE * effort ** (seed or 0.25))
@@ -47,8 +47,7 @@ def sample(regression: SeriesRegression, modes: Modes, run: Run) -> Iterator[Cha
         points = pilot.variables["point"].reshape(-1, size)
         weights = np.full(len(points), 1 / len(points))
         mixture = fit_mixture(points, weights, components, worth=len(points) / 4)
-        steps = (size + 1) // 2 if size > 3 else 1
-        arrays = sampler.arrays._replace(mixture=mixture, independent_steps=steps)
+        arrays = sampler.arrays._replace(mixture=mixture, independent_steps=(size + 1) // 2)
         sampler = replace(sampler, arrays=arrays)
     for drawn in sampler.sample(modes, run, int(100 * effort), 20 * round(50 * effort)):
         yield replace(drawn, variables=_named(regression, arrays, drawn.variables))
@@ -81,12 +80,12 @@ def rough_draws(
 
 def plain_sampler(regression: SeriesRegression) -> GibbsSampler:
     """The sampler before any pilot run: it takes small steps only."""
-    X, size = regression.X, len(regression.free)
+    size = len(regression.free)
     unused = make_mixture(np.ones(1), np.zeros((1, size)), np.eye(size)[None])
-    priors, data = proposals.tabulate(regression.parameters), with_padding(np.c_[X, regression.y])
+    priors = proposals.tabulate(regression.parameters)
     rough = int(np.count_nonzero(priors["roughness"]))
     arrays = SeriesArrays(
-        data, regression.present, priors, regression.scale_position, unused, 0, rough * (rough > 2)
+        regression.present, priors, regression.scale_position, unused, 0, rough * (rough > 2)
     )
     sampler = GibbsSampler(
         advance,
@@ -100,7 +99,7 @@ def plain_sampler(regression: SeriesRegression) -> GibbsSampler:
     return replace(
         sampler,
         kernel=advance_counts,
-        first_parameters=partial(with_latent, sampler.first_parameters, data, regression.bounds),
+        first_parameters=partial(with_latent, sampler.first_parameters, regression.bounds),
         others={**sampler.others, "latent": (int(regression.present.sum()),)},
     )
 
@@ -125,7 +124,8 @@ def _first_parameters(
     point, values = proposals.dispersed_point(arrays.priors, rng), regression.fixed_values.copy()
     system = make_system(regression.state, len(regression.y), regression.least_noise)
     gains = make_gains(system), make_gains(system)
-    return State(point, values, np.ones(len(point)), system, *gains, np.empty_like(arrays.data))
+    data = with_padding(np.c_[regression.X, regression.y])
+    return State(point, values, np.ones(len(point)), system, *gains, data, np.empty_like(data))
 
 
 def _named(regression: SeriesRegression, arrays: SeriesArrays, variables: Variables) -> Variables:

@@ -12,29 +12,29 @@ from bvs_pymc.families.series.kalman.smoother import simulate, smooth
 from bvs_pymc.families.series.updates import SeriesArrays, State, advance, take_whitened
 from bvs_pymc.support.arrays import Floats
 from bvs_pymc.support.compiled import dot, kernel, nonallocating
+from bvs_pymc.support.references import by_reference
 
 
+@by_reference
 class LatentState(NamedTuple):
-    """A chain's θ, its own copy of the data with the latent response, and the latter's bounds."""
+    """A chain's θ with its latent response, and the latter's bounds."""
 
     gaussian: State
-    data: Floats
     bounds: Floats
 
 
 def with_latent(
     first: Callable[[np.random.Generator], State],
-    data: Floats,
     bounds: Floats,
     rng: np.random.Generator,
 ) -> LatentState:
     """Where a chain starts."""
-    return LatentState(first(rng), data.copy(), bounds)
+    return LatentState(first(rng), bounds)
 
 
 @kernel
 def advance_counts(
-    shared: SeriesArrays,
+    arrays: SeriesArrays,
     jumps: Jumps,
     current: ModelState,
     latent: LatentState,
@@ -44,21 +44,20 @@ def advance_counts(
     rng: np.random.Generator,
 ) -> None:
     """The kernel of a `GibbsSampler`."""
-    arrays = SeriesArrays(latent.data, *shared[1:])
     state, column = latent.gaussian, trace.beta.shape[1]
     for draw in range(first, last):
         advance(arrays, jumps, current, state, trace, draw, draw + 1, rng)
         # β and θ were recorded given the latent response as it still is.
         place = len(state.point)
-        for time in range(len(arrays.data)):
+        for time in range(len(state.data)):
             if arrays.present[time]:
-                trace.others[max(draw, -1), place] = arrays.data[time, column]
+                trace.others[max(draw, -1), place] = state.data[time, column]
                 place += 1
         mean, sd = _draw_mean(arrays, current, state, column, rng), np.sqrt(state.system.noise[0])
-        for time in range(len(arrays.data)):
+        for time in range(len(state.data)):
             if arrays.present[time]:
-                value, bounds = arrays.data[time, column], latent.bounds[time]
-                arrays.data[time, column] = _move_within(value, bounds, mean[time], sd, rng)
+                value, bounds = state.data[time, column], latent.bounds[time]
+                state.data[time, column] = _move_within(value, bounds, mean[time], sd, rng)
         take_whitened(arrays, current, state)
 
 
@@ -67,13 +66,13 @@ def _draw_mean(
     arrays: SeriesArrays, current: ModelState, state: State, column: int, rng: np.random.Generator
 ) -> Floats:
     """A draw of the state plus the regression. θ has moved without β, so β is drawn again first."""
-    times, beta = len(arrays.data), np.zeros(column)
+    times, beta = len(state.data), np.zeros(column)
     draw_coefficients(current, 1.0, state.values[arrays.scale_position] ** 2, rng, beta)
     components, mean = np.zeros((state.system.block[-1] + 1, times)), np.empty(times)
     surprise = simulate(state.system, rng, components)
     for time in range(times):
-        mean[time] = dot(arrays.data[time, :column], beta)
-        surprise[time] = arrays.data[time, column] - mean[time] - surprise[time]
+        mean[time] = dot(state.data[time, :column], beta)
+        surprise[time] = state.data[time, column] - mean[time] - surprise[time]
     smooth(state.system, state.gains, surprise, components)
     for component in components:
         for time in range(times):

@@ -23,26 +23,27 @@ from bvs_pymc.families.series import proposals
 from bvs_pymc.families.series.kalman.filter import (
     Gains,
     find_gains,
+    inner_products,
     log_height,
-    padded_width,
+    padded_zeros,
     whiten,
 )
 from bvs_pymc.families.series.kalman.system import System, set_parameters
 from bvs_pymc.families.series.mixture import Mixture
 from bvs_pymc.support.arrays import Flags, Floats
 from bvs_pymc.support.compiled import dot, kernel, nonallocating
+from bvs_pymc.support.references import by_reference
 
 _PASSES = 3
 _ACCEPTANCE = 0.44
 
 
+@by_reference
 class SeriesArrays(NamedTuple):
     """A `SeriesRegression` for compiled code.
 
     Attributes
     ----------
-    data : (time, padded column) float
-        X, and then y.
     priors : (coordinate,) record
     independent_steps : int
         The proposals from the mixture in each iteration. With 0, every coordinate gets a small
@@ -51,7 +52,6 @@ class SeriesArrays(NamedTuple):
         The moves along ridges in each iteration.
     """
 
-    data: Floats
     present: Flags
     priors: np.ndarray
     scale_position: int
@@ -60,8 +60,12 @@ class SeriesArrays(NamedTuple):
     ridge_steps: int
 
 
+@by_reference
 class State(NamedTuple):
-    """A chain's θ, as coordinates and as values, with its step sizes and working space."""
+    """A chain's θ, as coordinates and as values, with its step sizes and working space.
+
+    `data` is X and then y, by time and padded. For counts, the chain overwrites y.
+    """
 
     point: Floats
     values: Floats
@@ -69,6 +73,7 @@ class State(NamedTuple):
     system: System
     gains: Gains
     trial_gains: Gains
+    data: Floats
     whitened: Floats
 
 
@@ -81,14 +86,13 @@ class Selected(NamedTuple):
         The columns that are in, and then y less their prior mean's fit.
     precision : (column, column) float
         Ω.
-    rows, factor
+    factor
         Working space.
     """
 
     data: Floats
     whitened: Floats
     precision: Floats
-    rows: Floats
     factor: Floats
 
 
@@ -118,14 +122,14 @@ def advance(
         draw_coefficients(current, 1.0, variance, rng, beta)
         for i in range(len(state.point)):
             others[i] = state.point[i]
-        if _move_parameters(arrays, _select(arrays, current), state, draw, rng):
+        if _move_parameters(arrays, current, state, draw, rng):
             take_whitened(arrays, current, state)
 
 
 @kernel
 def take_whitened(arrays: SeriesArrays, current: ModelState, state: State) -> None:
     """Hand the sweep the regression that the current θ leaves."""
-    whiten(state.system, state.gains, arrays.data, state.whitened)
+    whiten(state.system, state.gains, state.data, state.whitened)
     gram, scale = current.posterior.gram, state.values[arrays.scale_position]
     times, y = len(state.whitened), scale * state.whitened[:, len(gram.columns)]
     for column in range(len(gram.columns)):
@@ -138,35 +142,35 @@ def take_whitened(arrays: SeriesArrays, current: ModelState, state: State) -> No
 
 
 @kernel
-def _select(arrays: SeriesArrays, current: ModelState) -> Selected:
+def _select(state: State, current: ModelState) -> Selected:
     prior = current.prior
-    count, times = prior.status[0].size, len(arrays.data)
-    data, precision = np.zeros((times, padded_width(count + 1))), np.empty((count, count))
+    count, times = prior.status[0].size, len(state.data)
+    data, precision = padded_zeros(times, count + 1), np.zeros((count, count))
     for time in range(times):
-        response = arrays.data[time, len(prior.gram.columns)]
-        for i in range(count):
-            data[time, i] = value = arrays.data[time, prior.members[i]]
-            response -= value * current.mean[prior.members[i]]
-        data[time, count] = response
+        data[time, count] = state.data[time, len(prior.gram.columns)]
     for i in range(count):
+        column = np.uint64(prior.members[i])
+        mean = current.mean[column]
+        for time in range(times):
+            data[time, i] = value = state.data[time, column]
+            data[time, count] -= value * mean
         for j in range(i + 1):
             entry = gram_entry(prior.gram, prior.members[i], prior.members[j])
             precision[i, j] = prior.status[0].weight * entry
-        precision[i, i] += prior.ridge[prior.members[i]]
-    rows, factor = np.empty((count + 1, times)), np.empty((count + 1, count + 1))
-    return Selected(data, np.empty_like(data), precision, rows, factor)
+        precision[i, i] += prior.ridge[column]
+    factor = padded_zeros(data.shape[1], count + 1)
+    return Selected(data, padded_zeros(times, count + 1), precision, factor)
 
 
 @nonallocating
 def _regression_evidence(selected: Selected, scale: float) -> float:
     """The log evidence of the whitened regression, less what does not depend on θ."""
-    rows, lower, count = selected.rows, selected.factor, len(selected.precision)
+    lower, count = selected.factor, len(selected.precision)
+    inner_products(selected.whitened, count + 1, lower)
     density = -count * np.log(scale)
     for i in range(count + 1):
-        for time in range(len(selected.whitened)):
-            rows[i, time] = selected.whitened[time, i]
         for j in range(i + 1):
-            entry = dot(rows[i], rows[j])
+            entry = lower[i, j]
             if i < count:
                 entry += selected.precision[i, j] / scale**2
             for k in range(j):
@@ -182,21 +186,15 @@ def _regression_evidence(selected: Selected, scale: float) -> float:
 
 
 @kernel
-def _fit(
-    arrays: SeriesArrays, selected: Selected, state: State, gains: Gains, values: Floats
-) -> float:
-    whiten(state.system, gains, selected.data, selected.whitened)
-    return _regression_evidence(selected, values[arrays.scale_position])
-
-
-@kernel
 def _move_parameters(
-    arrays: SeriesArrays, selected: Selected, state: State, draw: int, rng: np.random.Generator
+    arrays: SeriesArrays, current: ModelState, state: State, draw: int, rng: np.random.Generator
 ) -> bool:
     """Metropolis steps for θ given the model. Returns whether any was accepted."""
     size, point, values = len(state.point), state.point.copy(), state.values.copy()
     here = proposals.place(arrays.priors, point, values) + log_height(state.gains)
-    here += _fit(arrays, selected, state, state.gains, values)
+    # The sweep has already worked out the `_regression_evidence` at the current θ.
+    swept, selected = current.posterior.status[0], _select(state, current)
+    here -= (swept.log_det + swept.residual / values[arrays.scale_position] ** 2) / 2
     walks = size if draw < 0 or arrays.independent_steps == 0 else 1
     moved = False
     for attempt in range(walks + arrays.ridge_steps + arrays.independent_steps):
@@ -215,7 +213,8 @@ def _move_parameters(
         if there + hastings > -np.inf:
             set_parameters(state.system, values)
             there += find_gains(state.system, arrays.present, state.trial_gains)
-            there += _fit(arrays, selected, state, state.trial_gains, values)
+            whiten(state.system, state.trial_gains, selected.data, selected.whitened)
+            there += _regression_evidence(selected, values[arrays.scale_position])
         accepted = -rng.standard_exponential() < there - here + hastings
         if accepted:
             here, moved = there, True

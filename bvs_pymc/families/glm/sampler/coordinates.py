@@ -14,8 +14,10 @@ from bvs_pymc.families.glm.sampler.density import Model, Priors, prior_precision
 from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import dot, kernel, nonallocating
 from bvs_pymc.support.matrices import cholesky, solve_lower, solve_upper
+from bvs_pymc.support.references import by_reference
 
 
+@by_reference
 class Expansion(NamedTuple):
     """A `Surrogate` for compiled code.
 

@@ -13,12 +13,14 @@ from bvs_pymc.families.glm.regression import DISPERSION, SPREAD, TAIL, WIDTH, No
 from bvs_pymc.priors.resolved import GMixture
 from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import dot, exp, inlined, log, nonallocating, total
+from bvs_pymc.support.references import by_reference
 
 BINOMIAL, POISSON, NEGATIVE_BINOMIAL, STUDENT_T = range(4)
 ETA, SLOPE, CURVATURE, TERMS = range(4)
 """The lines of the array in which a chain works, each with a value for every row."""
 
 
+@by_reference
 class Data(NamedTuple):
     """A `GLMRegression`'s rows.
 
@@ -44,6 +46,7 @@ class Data(NamedTuple):
     distinct_weights: Floats
 
 
+@by_reference
 class Priors(NamedTuple):
     """A `GLMRegression`'s priors.
 

@@ -8,6 +8,7 @@ from bvs_pymc.families.glm.sampler.coordinates import Expansion
 from bvs_pymc.families.glm.sampler.density import Data, Model, Priors, log_likelihood, prior_slope
 from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.compiled import kernel, nonallocating
+from bvs_pymc.support.references import by_reference
 
 STATUS = np.dtype(
     [
@@ -21,6 +22,7 @@ STATUS = np.dtype(
 )
 
 
+@by_reference
 class Target(NamedTuple):
     """The posterior, and its surrogate.
 
@@ -40,6 +42,7 @@ class Target(NamedTuple):
     column_cost: float
 
 
+@by_reference
 class Parameters(NamedTuple):
     """A chain's state besides its `ModelState`, which may hold a proposal.
 

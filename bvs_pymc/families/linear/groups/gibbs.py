@@ -45,11 +45,13 @@ from bvs_pymc.priors.resolved import GMixture
 from bvs_pymc.support.arrays import Flags, Floats
 from bvs_pymc.support.compiled import dot, kernel, log, nonallocating, total
 from bvs_pymc.support.parallel import Run
+from bvs_pymc.support.references import by_reference
 
 _VARIANCE, _G, _RATIO = range(3)
 _PASSES = 2
 
 
+@by_reference
 class GroupedArrays(NamedTuple):
     """The regression without its groups, and its `GroupedRows` with the means transposed.
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bvs_pymc.families.series.kalman.lanes import LANES, add_scaled, load, store, zeros
+from bvs_pymc.families.series.kalman.lanes import LANES, add_scaled, aligned, load, store, zeros
 from bvs_pymc.families.series.kalman.system import System, set_parameters
 from bvs_pymc.support.arrays import Flags, Floats, Ints
-from bvs_pymc.support.compiled import inlined, kernel, nonallocating
+from bvs_pymc.support.compiled import inlined, kernel, log, nonallocating, unordered
 
 _SETTLED = 1e-13
 
@@ -70,11 +70,11 @@ def _advance_lanes(
 def _first_covariance(system: System) -> tuple[Floats, Floats]:
     """The first state's covariance with padded rows, and working space like it."""
     size = len(system.variance)
-    covariance = np.zeros((size, padded_width(size)))
+    covariance = padded_zeros(size, size)
     for i in range(size):
         for j in range(size):
             covariance[i, j] = system.initial[i, j]
-    return covariance, np.zeros_like(covariance)
+    return covariance, padded_zeros(size, size)
 
 
 @inlined
@@ -120,8 +120,8 @@ def _condition(
     for state in system.observed:
         if state < moving:
             variance += cross[0, state]
-    for k in range(len(phases)):
-        variance += phases[k] * cross[0, moving + k]
+    for k in range(0, len(phases), 2):
+        variance += phases[k] * cross[0, moving + k] + phases[k + 1] * cross[0, moving + k + 1]
     precision = 1 / (max(variance, 0.0) + system.noise[0])
     gains.inverse_sd[time] = np.sqrt(precision)
     for i in range(size):
@@ -155,7 +155,7 @@ def _turn(system: System, phases: Floats) -> None:
 def _repeats(gains: Gains, time: int) -> bool:
     """Whether a time's gains are the last time's, to rounding error."""
     change = abs(gains.inverse_sd[time] / gains.inverse_sd[time - 1] - 1)
-    for i in range(gains.gain.shape[1]):
+    for i in range(gains.gain.shape[1] if change < _SETTLED else 0):
         change += abs(gains.gain[time, i] - gains.gain[time - 1, i])
     return change < _SETTLED
 
@@ -229,22 +229,19 @@ def _random_walk_gains(system: System, present: Flags, gains: Gains) -> None:
         gains.gain[time, 0], gains.inverse_sd[time] = gain, inverse_sd
 
 
-@nonallocating
+@unordered
 def log_height(gains: Gains) -> float:
-    """-log|Σ|/2. Multiplying as far as floats allow saves most of the logs."""
-    total, product = 0.0, 1.0
-    for factor in gains.inverse_sd:
-        if factor != 0:
-            product *= factor
-        if not 1e-100 < product < 1e100:
-            total, product = total + np.log(product), 1.0
-    return total + np.log(product)
+    """-log|Σ|/2."""
+    total, inverse_sd = 0.0, gains.inverse_sd
+    for time in range(len(inverse_sd)):
+        total += 0.0 if inverse_sd[time] == 0 else log(inverse_sd[time])
+    return total
 
 
-@inlined
-def padded_width(columns: int) -> int:
-    """The width of a matrix for `whiten` that holds some columns."""
-    return (columns + LANES - 1) // LANES * LANES
+@kernel
+def padded_zeros(rows: int, columns: int) -> Floats:
+    """A matrix of zeros, with its columns padded to a whole number of lanes."""
+    return aligned(np.zeros((rows + 1, (columns + LANES - 1) // LANES * LANES)))
 
 
 def with_padding(columns: Floats) -> Floats:
@@ -257,7 +254,7 @@ def whiten(system: System, gains: Gains, columns: Floats, result: Floats) -> Non
     """result = L⁻¹ columns, both padded. It is 0 in a gap, where the columns must be finite."""
     size, moving = len(system.variance), len(system.variance) - 2 * system.waves
     turns = system.weight[system.start[moving] :]
-    means, filtered = np.empty((size, LANES)), np.empty((size, LANES))
+    means, filtered = padded_zeros(size, LANES), padded_zeros(size, LANES)
     for column in range(0, columns.shape[1] - LANES + 1, LANES):
         if _is_random_walk(system):
             _whiten_random_walk(gains, columns, result, column)
@@ -277,6 +274,27 @@ def whiten(system: System, gains: Gains, columns: Floats, result: Floats) -> Non
                 second = add_scaled(load(means, i + 1, 0), gains.gain[time, i + 1], error)
                 store(means, i, 0, add_scaled(add_scaled(zeros(), c, first), s, second))
                 store(means, i + 1, 0, add_scaled(add_scaled(zeros(), c, second), -s, first))
+
+
+@nonallocating
+def inner_products(columns: Floats, count: int, result: Floats) -> None:
+    """Fill the lower triangle of the first `count` columns' Gram matrix. Both arrays are padded.
+
+    Four rows are summed at once, so that no addition waits for the last.
+    """
+    for i in range(0, count, 4):
+        for j in range(0, i + 1, LANES):
+            first, second, third, fourth = zeros(), zeros(), zeros(), zeros()
+            for time in range(len(columns)):
+                lanes, weights = load(columns, time, j), columns[time, i:]
+                first = add_scaled(first, weights[0], lanes)
+                second = add_scaled(second, weights[1], lanes)
+                third = add_scaled(third, weights[2], lanes)
+                fourth = add_scaled(fourth, weights[3], lanes)
+            store(result, i, j, first)
+            store(result, i + 1, j, second)
+            store(result, i + 2, j, third)
+            store(result, i + 3, j, fourth)
 
 
 @kernel

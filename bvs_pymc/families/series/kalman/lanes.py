@@ -10,6 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, models, register_model
 
 LANES = 8
@@ -87,3 +88,20 @@ def add_scaled(typing: Any, total: Any, weight: Any, lanes: Any) -> Any:
         return builder.fadd(arguments[0], product, flags=["contract", "nsz"])
 
     return _Lanes()(total, types.float64, lanes), generate
+
+
+@intrinsic
+def aligned(typing: Any, matrix: Any) -> Any:
+    """A matrix of zeros less its last row, moved so that no lanes span two lines of the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(matrix)(context, builder, arguments[0])
+        address = builder.ptrtoint(view.data, cgutils.intp_t)
+        skipped = builder.and_(builder.neg(address), address.type(8 * LANES - 1))
+        view.data = cgutils.pointer_add(builder, view.data, skipped)
+        rows, width = cgutils.unpack_tuple(builder, view.shape)
+        view.shape = cgutils.pack_array(builder, [builder.sub(rows, rows.type(1)), width])
+        view.nitems = builder.sub(view.nitems, width)
+        return impl_ret_borrowed(context, builder, matrix, view._getvalue())
+
+    return (matrix(matrix), generate) if _is_matrix(matrix) else None

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from bvs_pymc.families.series.space import StateSpace
 from bvs_pymc.support.arrays import Flags, Floats, Ints
 from bvs_pymc.support.compiled import kernel
+from bvs_pymc.support.references import by_reference
 
 
+@by_reference
 class System(NamedTuple):
     """y_t = Σ α_t[observed] + N(0, noise), and α_(t+1) = T α_t + N(0, diag(variance)).
 
