@@ -1,12 +1,9 @@
 """The tables, plots and diagnostics that a report of any fit has."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-import bvs_pymc
 from bvs_pymc.results.compare import Comparison
 from bvs_pymc.results.fit import Fit
 
@@ -116,12 +113,7 @@ def _plots(fit: Fit, check: Comparison | None, has_sets: bool) -> dict[str, Plot
         "trace": fit.method != "exact" and "Chains that have converged cover the same ground.",
     }
     return {
-        name: Plot(caption, _deferred(f"plot_{name}", check if name == "comparison" else fit))
+        name: Plot.named(name, caption, check if name == "comparison" else fit)
         for name, caption in captions.items()
         if caption
     }
-
-
-def _deferred(plot: str, result: object) -> Callable[[], Any]:
-    """Looking a plot up imports matplotlib, so that waits until it is drawn."""
-    return lambda: getattr(bvs_pymc, plot)(result)
