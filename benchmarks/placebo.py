@@ -33,26 +33,34 @@ def _analyses(cases: Iterable[Case], **options: Any) -> Iterator[bvs.CausalImpac
         )
 
 
-def _sdid_errors(cases: list[Case]) -> np.ndarray:
+def as_long_logs(cases: list[Case]) -> pd.DataFrame:
+    """The cases as one table for a peer's script, in which unit 0 is the response."""
     parts = []
     for number, (table, response, before) in enumerate(cases):
         logs = np.log(table[[response, *table.columns.drop(response)]].to_numpy())
         units = np.tile(np.arange(logs.shape[1]), len(logs))
         parts.append(pd.DataFrame({"case": number, "before": before, "unit": units}))
         parts[-1]["value"] = logs.ravel()
-    return run_peer("sdid.py", pd.concat(parts))["effect"].to_numpy()
+    return pd.concat(parts)
 
 
-def real_panel(name: str, panel: Panel, most: int) -> dict[str, Any]:
-    """Our error beside SDID's, with our intervals' coverage and width."""
-    cases, rows = list(panel.cases(most)), []
+def our_scores(cases: list[Case]) -> np.ndarray:
+    """By case: the squared error, whether the interval holds 0, and its width."""
+    rows = []
     for impact in _analyses(cases, transform="log"):
         actual, row = impact.study.actual[impact.study.counted], impact.summary().loc["average"]
         error = np.log(actual).mean() - np.log(impact.forecasts).mean()
         width = (row["effect_upper"] - row["effect_lower"]) / row["actual"]
         rows.append((error**2, not impact.significant, width))
-    square, coverage, width = np.mean(rows, axis=0)
-    ours, theirs = np.sqrt(square), np.sqrt(np.mean(_sdid_errors(cases) ** 2))
+    return np.array(rows)
+
+
+def real_panel(name: str, panel: Panel, most: int) -> dict[str, Any]:
+    """Our error beside SDID's, with our intervals' coverage and width."""
+    cases = list(panel.cases(most))
+    square, coverage, width = our_scores(cases).mean(axis=0)
+    sdid = run_peer("sdid.py", as_long_logs(cases))["effect"]
+    ours, theirs = np.sqrt(square), np.sqrt(np.mean(sdid**2))
     errors = {"RMSE": ours, "SDID's": theirs, "ratio": ours / theirs}
     return {"panel": name, "cases": len(cases), **errors, "coverage": coverage, "width": width}
 

@@ -45,6 +45,15 @@ def backtests(
     return pd.DataFrame(rough_analyses(studies, run), index=starts.rename("start"))
 
 
+def margins(table: pd.DataFrame) -> tuple[float, float]:
+    """From some backtests, what an estimate must pass to be significant, and the sd of its error.
+
+    That sd is the model's, or the one seen in the backtests if that is larger.
+    """
+    variance = max(((table["effect"] / table["score"]) ** 2).mean(), (table["effect"] ** 2).mean())
+    return (table["predicted_upper"] - table["predicted_lower"]).mean() / 2, np.sqrt(variance)
+
+
 def last_stretch(study: Study, run: Run) -> pd.Series | None:
     """The forecast of the pre-period's end: as long as the post-period, or else half of it."""
     length = min(len(study.table) - study.post_start, study.pre_rows // 2)

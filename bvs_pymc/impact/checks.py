@@ -12,7 +12,7 @@ import pandas as pd
 
 from bvs_pymc.design.dates import show
 from bvs_pymc.impact.arguments import make_study
-from bvs_pymc.impact.backtest import backtests, outcome, rough_analyses
+from bvs_pymc.impact.backtest import backtests, margins, outcome, rough_analyses
 from bvs_pymc.impact.result import CausalImpact
 from bvs_pymc.impact.study import Study
 from bvs_pymc.results.display import Printed, Section
@@ -217,11 +217,8 @@ def detectable_effect(
     rows = {}
     for size in np.atleast_1d(length).tolist():
         table = backtests(study, 0, size, count, run, earliest=1 / 2)
-        variance = max(
-            ((table["effect"] / table["score"]) ** 2).mean(), (table["effect"] ** 2).mean()
-        )
-        threshold = (table["predicted_upper"] - table["predicted_lower"]).mean() / 2
-        average = threshold + NormalDist().inv_cdf(power) * np.sqrt(variance)
+        threshold, sd = margins(table)
+        average = threshold + NormalDist().inv_cdf(power) * sd
         has_ratio = table["relative_effect"].notna().all()
         relative = average / table["predicted"].abs().mean() if has_ratio else np.nan
         rows[size] = average, size * average, relative, table["significant"].mean()

@@ -71,10 +71,12 @@ class Counterfactual:
     def forecasts(self, states: States, run: Run) -> Floats:
         """(draw, row) draws of the rows after the pre-period, on the scale that is Gaussian."""
         study, (own, filtering) = self.study, run.generators(2)
-        volatility = self.volatility.draw(len(states.values), own)
         rows = states.series.at(study.modelled)
         rows = rows._replace(**{k: v[study.pre_rows :] for k, v in rows._asdict().items()})
-        draws = states.forecasts(rows, volatility, replace(run, random_seed=filtering))
+        draws = states.forecasts(
+            rows, np.ones(len(states.values)), replace(run, random_seed=filtering)
+        )
+        draws = self.volatility.applied(draws, study.counted[study.pre_rows :], own)
         return draws + self.outliers.recurrences(study, len(draws), own)
 
     def rough_fit(self, rng: np.random.Generator) -> tuple[Series, Variables]:
@@ -108,7 +110,15 @@ class Counterfactual:
         scores = self._pooled.forecast_scores(before, study.counted[rows])
         # The scores are those of the default model, fitted to the controls with their outliers.
         alike = self._is_pooled and "state" not in self._stated and not len(self.outliers.rows)
-        return Volatility.given(scores, may_narrow=alike)
+        return Volatility.given(*scores, may_narrow=alike)
+
+    @property
+    def prior_columns(self) -> Floats:
+        """(pre-period's row, column): those of the pooled model, and 0 before its rows."""
+        if not self._is_pooled:
+            return np.zeros((self.study.pre_rows, 0))
+        first = self._window.start
+        return np.pad(self._pooled.prior_columns, ((first, 0), (0, 0)))[: self.study.pre_rows]
 
     @cached_property
     def _whole(self) -> Series:
@@ -135,7 +145,7 @@ class Counterfactual:
         y = np.full(len(study.table), np.nan)
         y[: len(table)] = study.on_model_scale(response)
         peers = self._peers._replace(values=self._peers.values[self._window])
-        shared = shared_regression(self._pooled, peers, y[self._window])
+        shared = shared_regression(self._pooled, peers, y[self._window], study.one_kind)
         learned = self._regression(shared, y)
         # A long response shows its own sds better than the pooled rows of the controls can.
         if "state" not in options and self._fitted.sum() <= LONG_ROWS:
@@ -174,7 +184,9 @@ class Counterfactual:
     def _is_pooled(self) -> bool:
         """Whether the controls are a panel, and the user has left the regression's prior to us."""
         stated = "slab" in self._stated or not self._stated.get("standardize", True)
-        return not stated and self._peers is not None and self._peers.move_together
+        if stated or self._peers is None:
+            return False
+        return self.study.one_kind or self._peers.move_together
 
     @cached_property
     def _panel(self) -> pd.DataFrame:
@@ -185,7 +197,7 @@ class Counterfactual:
         if table.shape[1] < FEWEST_PEERS or study.actual[self._fitted].nunique() < 2:
             return table[[]]
         table = table.loc[:, distinct(table.to_numpy())]
-        if table.shape[1] <= FEWEST_PEERS:
+        if table.shape[1] <= FEWEST_PEERS or study.one_kind:
             return table
         return table.loc[:, ~self._aligned(table).strangers]
 
@@ -196,7 +208,7 @@ class Counterfactual:
     def _aligned(self, controls: pd.DataFrame) -> Peers:
         study, fitted = self.study, self._fitted
         response = study.on_model_scale(study.modelled.iloc[:, 0][fitted])
-        return align(response, controls.to_numpy(), fitted, logs=bool(study.transform))
+        return align(response, controls.to_numpy(), fitted, bool(study.transform), study.one_kind)
 
     @cached_property
     def _fitted(self) -> Flags:

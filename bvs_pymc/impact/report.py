@@ -106,7 +106,7 @@ def describe_controls(inclusion: pd.Series, series: Series, widening: float) -> 
     if widening >= _NOTABLE_WIDENING:
         text += (
             " The controls were themselves harder to forecast in the post-period than the model "
-            f"expects, so its surprises are widened by a factor of {widening:.2f}."
+            f"expects, so its errors are widened by a factor of {widening:.2f}."
         )
     return text
 

@@ -37,6 +37,8 @@ class Study:
         Arguments of `BSTS`, and ``outliers``.
     notes : tuple of str
         What the user must know about the data.
+    one_kind : bool
+        Whether the controls are known to be the response's own measure, taken of other units.
     """
 
     table: pd.DataFrame
@@ -47,6 +49,7 @@ class Study:
     calibrate: bool = True
     options: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    one_kind: bool = False
 
     def __post_init__(self) -> None:
         check_choice("transform", self.transform, (None, "log"))

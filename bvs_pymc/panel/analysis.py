@@ -109,8 +109,10 @@ def panel_impact(
             warnings.warn(f"{listed([name])}: {problem}", ConvergenceWarning, stacklevel=2)
     with one_blas_thread():
         joint = joint_draws(panel, forecasts, coupling)
-    seed, panel = int(later.integers(2**63)), replace(panel, notes=tuple(notes))
-    return PanelImpact._of(panel, str(response), fits, joint, spend, seed)
+    # The user may have shut their executor down by the time that they ask for the backtest.
+    run = replace(run, random_seed=int(later.integers(2**63)), executor=None)
+    panel = replace(panel, notes=tuple(notes))
+    return PanelImpact._of(panel, str(response), fits, joint, spend, run)
 
 
 def _counted(panel: Panel) -> pd.DataFrame:

@@ -54,7 +54,7 @@ def make_panel(
     _check_rows(table[units], rows)
 
     left_out = sparse_controls(table[others], rows).difference(always, sort=False)
-    kept = table[others].drop(columns=left_out).rename(columns=str).rename_axis(columns=None)
+    kept = table[others].drop(columns=left_out)
     notes = [f"Left out, for too many missing values: {listed(left_out)}."] * bool(len(left_out))
     usable = kept.notna().any(axis=1).to_numpy()
     if lost := int(table.loc[~usable, units].count().sum()):

@@ -59,14 +59,18 @@ def _testable(panel: Panel) -> Ints:
     return units[[study.counted.any() for study in panel.only(units).studies]]
 
 
-def last_stretch(panel: Panel, run: Run) -> sums.Sums | None:
+def last_stretch(panel: Panel, outliers: pd.Index, run: Run) -> sums.Sums | None:
     """The last times before the starts, forecast from the earlier ones alone.
 
-    They are as many as the longest treatment lasts, but at most half of a unit's history.
+    They are as many as the longest treatment lasts, but at most half of a unit's history. The
+    `outliers`, by unit and time, are left out: they would pass for a drift before the start.
     """
     halves = (panel.starts - np.array([rows.start for rows in panel.spans])) // 2
     leads = np.minimum(np.minimum(halves, _room(panel)), panel.lengths.max())
-    earlier = panel.earlier(leads, leads)
+    treated = panel.treated.copy()
+    for unit, time in outliers:
+        treated.loc[time, unit] = np.nan
+    earlier = replace(panel, treated=treated).earlier(leads, leads)
     if not len(units := _testable(earlier)):
         return None
     earlier = earlier.only(units)
@@ -103,7 +107,7 @@ def on_controls(panel: Panel, count: int | None, run: Run) -> pd.DataFrame:
     check_count("count", count, least=1)
     rng, fitting = run.generators(2)
     controls, always = panel.controls, list(panel.options["always"])
-    free = controls.columns.drop(always)
+    free = controls.columns[~controls.columns.map(str).isin(always)]
     size = min(len(panel.starts), len(free), controls.shape[1] // 2)
     panels: dict[str, Panel] = {}
     for _ in range(10 * count * bool(size)):
@@ -113,7 +117,7 @@ def on_controls(panel: Panel, count: int | None, run: Run) -> pd.DataFrame:
         placebo = replace(
             panel, treated=treated, controls=controls.drop(columns=names), starts=panel.starts[like]
         )
-        if (label := ", ".join(names)) not in panels and len(_testable(placebo)) == size:
+        if (label := ", ".join(map(str, names))) not in panels and len(_testable(placebo)) == size:
             panels[label] = placebo
         if len(panels) == count:
             break

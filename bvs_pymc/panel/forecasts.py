@@ -12,7 +12,7 @@ from bvs_pymc.families.series.states import States
 from bvs_pymc.impact import effects, report
 from bvs_pymc.impact.model import ROUGH_FORECASTS, Counterfactual, resampled
 from bvs_pymc.impact.study import Study
-from bvs_pymc.panel.shocks import Shocks
+from bvs_pymc.panel.shocks import Shocks, unexplained
 from bvs_pymc.panel.study import Panel
 from bvs_pymc.results.diagnostics import Diagnostics, alarms
 from bvs_pymc.support.arrays import Floats
@@ -38,17 +38,20 @@ class Forecast(NamedTuple):
         From its start on, on the scale that is Gaussian.
     errors : (row,) float
         Its standardised one-step errors before its start, NaN where it has none.
+    columns : (row, column) float
+        The `prior_columns` of its model, over the same rows.
     """
 
     draws: Floats
     errors: Floats
+    columns: Floats
 
 
 class Fitted(NamedTuple):
     """What is kept of one unit's fit. `before` has (draw, row) predictions up to its start."""
 
     before: Floats
-    inclusion: pd.Series
+    inclusion: Floats
     diagnostics: Diagnostics
     alarms: list[str]
     outliers: pd.Series
@@ -74,7 +77,7 @@ def rough_forecast(study: Study, count: int, rng: np.random.Generator, tick: Tic
     model = Counterfactual(study)
     draws, run = model.rough_fit(rng), Run(random_seed=rng, progressbar=False, cores=1)
     errors = _errors(study, resampled(*draws, _ERROR_DRAWS))
-    return Forecast(model.forecasts(resampled(*draws, count), run), errors)
+    return Forecast(model.forecasts(resampled(*draws, count), run), errors, model.prior_columns)
 
 
 def rough_count(panel: Panel) -> int:
@@ -108,9 +111,9 @@ def _fit_unit(study: Study, count: int, run: Run, tick: Tick) -> tuple[Forecast,
     actual = study.actual.iloc[: study.pre_rows]
     states = resampled(series, variables, int(_FITTED_DRAWS_A_TAIL * 2 / (1 - study.ci_prob)))
     fitted = states.predictions(series.at(study.modelled.iloc[: study.pre_rows]), smoothing)
-    return Forecast(draws, errors), Fitted(
+    return Forecast(draws, errors, model.prior_columns), Fitted(
         study.in_data_units(fitted),
-        fit.inclusion.reindex(study.controls, fill_value=0.0),
+        fit.inclusion.reindex(study.controls, fill_value=0.0).to_numpy(),
         fit.diagnostics,
         alarms(fit.posterior, fit.layout, fit.method),
         actual.iloc[model.outliers.rows],
@@ -139,7 +142,9 @@ def joint_draws(
     for index, (study, rows, forecast) in enumerate(
         zip(studies, panel.spans, forecasts, strict=True)
     ):
-        errors[rows.start : panel.starts[index], index] = forecast.errors
+        errors[rows.start : panel.starts[index], index] = unexplained(
+            forecast.errors, forecast.columns, len(forecasts)
+        )
         # A unit counts for as much as it adds to the doubt about the total.
         totals = study.from_gaussian(forecast.draws).sum(axis=1)
         weights.append(effects.centre_and_spread(totals)[1] or 1.0)

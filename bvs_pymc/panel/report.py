@@ -57,7 +57,7 @@ def describe_units(table: pd.DataFrame, ci_prob: float) -> list[str]:
         table = table.assign(relative_effect=math.nan)
     order = table["relative_effect"].fillna(table["effect"]).to_numpy()
     low, high = (
-        f"{_size(table.iloc[row], ci_prob)} in {table.index[row]}"
+        f"{_size(table.iloc[row], ci_prob)} for {listed([table.index[row]])}"
         for row in (order.argmin(), order.argmax())
     )
     return [
@@ -91,11 +91,8 @@ def describe_controls(inclusion: pd.DataFrame, by_unit: Sums) -> str:
         ", with no help from another treated unit."
     )
     likely = (inclusion > 0.5).sum().sort_values(ascending=False, kind="stable")
-    if named := [f"{name} ({count:,})" for name, count in likely[likely > 0].items()][:_MOST_NAMED]:
-        text += (
-            " These controls most often have a weight of their own, for so many units: "
-            f"{', '.join(named)}."
-        )
+    if named := [f"{name} for {_count(n, 'unit')}" for name, n in likely[likely > 0].items()]:
+        text += f" These likely have a weight of their own: {', '.join(named[:_MOST_NAMED])}."
     if (widening := by_unit.widening) >= _NOTABLE_WIDENING:
         text += (
             " The units share their controls and may share shocks, so the interval of the total "
@@ -133,9 +130,9 @@ def describe_backtest(backtest: Sums | None, ci_prob: float) -> str:
     verdict = "That is consistent with no effect before the starts."
     if row["significant"]:
         verdict = (
-            f"That leaves out 0, as it should {1 - ci_prob:.0%} of the time. The units may have "
-            "been drifting from the controls already, or have anticipated the treatment. Look at "
-            "the event study, and run placebo_in_time."
+            f"That leaves out 0, which happens by chance only {1 - ci_prob:.0%} of the time. The "
+            "units may have been drifting from the controls already, or have anticipated the "
+            "treatment. Look at the event study, and run placebo_in_time."
         )
     return (
         f"As a backtest, the model forecast up to {_count(-backtest.actual.index[0], 'time')} "

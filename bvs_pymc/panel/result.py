@@ -54,7 +54,7 @@ class PanelImpact(Printed):
     _by_time: sums.Sums
     _series: list[pd.DataFrame]
     _models: list[str]
-    _seed: int
+    _later: Run
 
     @classmethod
     def _of(
@@ -64,11 +64,14 @@ class PanelImpact(Printed):
         fits: Sequence[Fitted],
         draws: Sequence[Floats],
         spend: float | None,
-        seed: int,
+        later: Run,
     ) -> Self:
-        """From each unit's fit and its joint draws, of which only the sums are kept."""
+        """From each unit's fit and its joint draws, of which only the sums are kept.
+
+        The backtest is run on request, as `later` says.
+        """
         units = panel.treated.columns
-        inclusion = pd.DataFrame([fit.inclusion for fit in fits], units)
+        inclusion = pd.DataFrame([fit.inclusion for fit in fits], units, panel.controls.columns)
         return cls(
             response,
             inclusion.rename_axis(columns="control"),
@@ -80,7 +83,7 @@ class PanelImpact(Printed):
             sums.by_time(panel, draws, panel.steps[panel.starts]),
             series.tables(panel, [fit.before for fit in fits], draws),
             report.for_units(units, ([fit.model, *fit.notes] for fit in fits)),
-            seed,
+            later,
         )
 
     @property
@@ -164,7 +167,7 @@ class PanelImpact(Printed):
 
     @cached_property
     def _backtest(self) -> sums.Sums | None:
-        return backtest.last_stretch(self._panel, Run(random_seed=self._seed, progressbar=False))
+        return backtest.last_stretch(self._panel, self.outliers.index, self._later)
 
     @property
     def backtest(self) -> pd.Series | None:

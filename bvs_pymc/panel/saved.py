@@ -7,11 +7,12 @@ from bvs_pymc.panel.study import Panel
 from bvs_pymc.panel.sums import Sums
 from bvs_pymc.results.diagnostics import Diagnostics
 from bvs_pymc.support.arguments import check_known
+from bvs_pymc.support.parallel import Run
 
 # Each table gives some keys in the file, and the field that holds each.
 _RESULT = {
     **{name: name for name in ("response", "inclusion", "outliers", "spend")},
-    **{name: f"_{name}" for name in ("series", "models", "seed")},
+    **{name: f"_{name}" for name in ("series", "models")},
 }
 _PANEL = {
     **{name: name for name in ("treated", "controls", "starts", "transform", "ci_prob")},
@@ -43,6 +44,7 @@ def restore(idata: Any, section: dict[str, Any]) -> tuple[dict[str, Any], Sums |
     fields = {
         **{field: section[key] for key, field in _RESULT.items()},
         "_panel": Panel(**{field: section[key] for key, field in _PANEL.items()}),
+        "_later": Run(),
         "_by_unit": by_unit,
         "_by_time": by_time,
         "diagnostics": Diagnostics(**section["diagnostics"]),

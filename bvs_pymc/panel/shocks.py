@@ -29,6 +29,9 @@ _NONE = 0.5
 _UNFORESEEN = 0.25
 """The prior weight of a share over 1, which the units' own models would have overlooked."""
 
+_ALIKE = 0.5
+"""The share of a unit's coefficients, by their prior variance, that all treated units may have."""
+
 _MOST_ROWS = 300
 
 
@@ -93,6 +96,18 @@ class Shocks(NamedTuple):
             errors[:, later] = linalg.solve_triangular(root, (each - mean).T, lower=True).T
             errors = fft.idct(kept * fft.dct(errors, norm="ortho") + common, norm="ortho")[:, later]
             yield mean + (errors - errors.mean(axis=0)) @ root.T
+
+
+def unexplained(errors: Floats, columns: Floats, units: int) -> Floats:
+    """One unit's errors, less a ridge regression on the controls with the evidence of many `units`.
+
+    Treated units often follow the controls' factors alike, and each one's fit shrinks that away.
+    What is left looks like a shared shock, but the controls have it too and show how it goes on.
+    """
+    seen, left = ~np.isnan(errors), errors.copy()
+    X = columns[seen] * np.sqrt(_ALIKE * units)
+    left[seen] -= X @ np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ errors[seen])
+    return left
 
 
 def _covariance(persistence: float, rows: int) -> Floats:

@@ -23,7 +23,7 @@ class Panel:
     treated : DataFrame
         By time, a column for each treated unit. A time that it lacks is NaN.
     controls : DataFrame
-        By time, a complete column for each unit that is never treated, labelled with text.
+        By time, a complete column for each unit that is never treated.
     starts : (treated unit,) int
         The row at which each is first treated.
     transform, ci_prob, calibrate, options, notes
@@ -59,13 +59,14 @@ class Panel:
     def studies(self) -> list[Study]:
         """The study of each treated unit, over its span. No other treated unit is in it."""
         studies = []
-        for (unit, actual), rows, start in zip(
+        for (_, actual), rows, start in zip(
             self.treated.items(), self.spans, self.starts, strict=True
         ):
-            table = pd.concat([actual.rename(str(unit)), self.controls], axis=1).iloc[rows]
+            table = pd.concat([actual, self.controls], axis=1).iloc[rows].rename(columns=str)
             before = int(start) - rows.start
             settings = self.transform, self.ci_prob, self.calibrate, self.options
-            study = without_unseen_holidays(Study(table, before, before, *settings))[0]
+            study = Study(table, before, before, *settings, one_kind=True)
+            study = without_unseen_holidays(study)[0]
             options = {**study.options_for(study.controls), "counts": is_for_counts(study)}
             studies.append(replace(study, options=options))
         return studies

@@ -73,17 +73,27 @@ class PooledModel:
         values = np.where(self._is_sd, np.exp(point[:-3]), special.expit(point[:-3]))
         return values, Regression(point[-3], *np.exp(point[-2:]))
 
-    def _loss(self, point: Floats) -> float:
-        values, regression = self._at(point)
+    def _heights(self, values: Floats, regression: Regression) -> Floats:
         white, height = whitened(self._system, self._present, values, self._controls)
         white = white[:, : len(self.peers.spreads)]
         parts = misfits(white.T @ white, self.peers.spreads, regression)
-        fit = np.sum(log_likelihoods(*parts, len(self._steps) - 1) + height)
+        return log_likelihoods(*parts, len(self._steps) - 1) + height
+
+    def log_likelihoods(self, values: Mapping[str, float]) -> Floats:
+        """Each control's, up to a constant, at other sds and correlations."""
+        return self._heights(np.array(list(values.values())), self.regression)
+
+    def _loss(self, point: Floats) -> float:
+        values, regression = self._at(point)
+        fit = self._heights(values, regression).sum()
         # These weak priors keep each correlation inside its range, and stop each sd short of 0, at
         # about the least that the controls could have shown.
         sds, correlations = np.r_[values[self._is_sd], regression[1:]], values[~self._is_sd]
         prior = np.sum(_SD_SHAPE * np.log(sds) - (sds / _SD_SCALE) ** 2 / 2)
         prior += 2 * np.log(correlations * (1 - correlations)).sum()
+        # Noise in the others' mean pulls the loading under 1, which suits one step ahead but not a
+        # trend. Among m controls, a loading of 1 costs at most 1/m of the variance.
+        prior -= ((regression.loading - 1) * len(self.peers.spreads)) ** 2 / 2
         return -(fit + prior) / len(self.peers.spreads)
 
     def whiten(self, columns: Floats) -> Floats:
@@ -124,14 +134,26 @@ class PooledModel:
         """The sd of the logs of their scales."""
         return float(self._log_scales.std(ddof=1))
 
-    def forecast_scores(self, before: Flags, counted: Flags) -> Floats:
-        """How far the forecast of each control's sum over some later rows is off, in its sds."""
+    @property
+    def prior_columns(self) -> Floats:
+        """The whitened mean and gaps to it, each times the prior sd of its coefficient."""
+        peers, (_, loading_sd, ridge_sd) = self.peers, self.regression
+        mean = self.white @ (peers.spreads * peers.weights)
+        gaps = self.white - mean[:, None] / peers.spreads
+        return np.c_[mean * loading_sd / self.typical_scale, gaps * ridge_sd]
+
+    def forecast_scores(self, before: Flags, counted: Flags) -> tuple[Floats, Floats]:
+        """How far each control's forecast of the later rows is off, in its sds.
+
+        The first is for the sum over the `counted` rows, and the second is typical of the rest.
+        """
         later = ~before
         inverse = self.whiten(np.eye(len(later), later.sum(), -before.sum()))[later]
         # The sum's error is this mix of the one-step errors, and is independent of those before.
         mix = linalg.solve_triangular(inverse.T, counted[later].astype(float))
         error = mix @ self.white[later] / np.linalg.norm(mix)
         gram = self.white[before].T @ self.white[before]
-        without, _ = misfits(gram, self.peers.spreads, self.regression)
-        both, _ = misfits(gram + np.outer(error, error), self.peers.spreads, self.regression)
-        return np.sqrt(np.maximum(both - without, 0)) / self.scales(before)
+        grams = gram, gram + np.outer(error, error), self.white.T @ self.white
+        forms = [misfits(each, self.peers.spreads, self.regression)[0] for each in grams]
+        sums, rests = np.sqrt(np.diff(forms, axis=0).clip(min=0)) / self.scales(before)
+        return sums, rests / np.sqrt(max(later.sum() - 1, 1))

@@ -86,19 +86,20 @@ def distinct(controls: Floats) -> Flags:
     return kept
 
 
-def align(response: Floats, controls: Floats, fitted: Flags, logs: bool) -> Peers:
+def align(
+    response: Floats, controls: Floats, fitted: Flags, logs: bool, one_kind: bool = False
+) -> Peers:
     """Scale (row, control) values in the way that leaves each series nearest the others' mean.
 
     Logs and rates move by equal amounts, sales in proportion to their level, and series in
-    unrelated units in proportion to their sds. `response` is given for the `fitted` rows alone.
+    unrelated units in proportion to their sds, unless all are known to be of `one_kind`. `response`
+    is given for the `fitted` rows alone.
     """
     seen = np.c_[response, controls[fitted]]
     sizes = [(np.ones(seen.shape[1]), 0.0)]
     if not logs:
-        sizes += [
-            (seen.std(axis=0), _CLEAR_GAIN),
-            *[(seen.mean(axis=0), 0.0)] * bool((seen >= 0).all()),
-        ]
+        sizes += [(seen.std(axis=0), _CLEAR_GAIN)] * (not one_kind)
+        sizes += [(seen.mean(axis=0), 0.0)] * bool((seen >= 0).all())
     size, _ = min(sizes, key=lambda pair: _misfit(seen, pair[0]) + pair[1])
     factors = size[0] / size[1:]
     values = (controls - controls[fitted].mean(axis=0)) * factors

@@ -27,6 +27,7 @@ _UNLIKE = 0.2
 """The prior chance that the response's level wanders far more than the controls' do."""
 
 _OWN_LEVEL_SDS = 0.1 * 2.0 ** np.arange(6)
+_PRIOR_CONTROLS, _EM_STEPS = 3, 30
 
 
 class Shared(NamedTuple):
@@ -62,7 +63,7 @@ class _Fitted(NamedTuple):
     log_likelihood: float
 
 
-def shared_regression(model: PooledModel, peers: Peers, response: Floats) -> Shared:
+def shared_regression(model: PooledModel, peers: Peers, response: Floats, one_kind: bool) -> Shared:
     """Treat the response as one more control. It is NaN wherever it is not to be fitted.
 
     A ridge on every control is the same as one on their principal components, of which only the
@@ -86,7 +87,7 @@ def shared_regression(model: PooledModel, peers: Peers, response: Floats) -> Sha
         white, height = model.whiten_with(data, seen, {**model.values, "level_sd": level_sd})
         return _fit(white, height, model.typical_scale, loading_sd, ridge_sd)
 
-    level_sd, doubt = _own_wandering(model.values["level_sd"], fitted)
+    level_sd, doubt = _own_wandering(*_wandering_prior(model, one_kind), fitted)
     scale, loading_sd, _ = fitted(level_sd)
     # A short series' own scale is rough, and may move toward the controls' by its standard error.
     error = (2 * seen.sum()) ** -0.5
@@ -113,13 +114,31 @@ def _fit(white: Floats, height: float, scale: float, loading_sd: float, ridge_sd
     return _Fitted(scale, loading_sd, height + determinant - (len(y) - 1) * np.log(scale))
 
 
-def _own_wandering(shared: float, fitted: Callable[[float], _Fitted]) -> tuple[float, float]:
+def _wandering_prior(model: PooledModel, one_kind: bool) -> tuple[Floats, Floats]:
+    """Some sds for the response's level, from the shared one up, and their probabilities.
+
+    For a response of the controls' own kind, these are the shares of the controls that have each.
+    """
+    shared = model.values["level_sd"]
+    sds = np.r_[shared, _OWN_LEVEL_SDS[2 * shared < _OWN_LEVEL_SDS]]
+    shares = prior = np.r_[1 - _UNLIKE, np.full(len(sds) - 1, _UNLIKE / len(_OWN_LEVEL_SDS))]
+    if one_kind:
+        heights = np.transpose(
+            [model.log_likelihoods({**model.values, "level_sd": sd}) for sd in sds]
+        )
+        for _ in range(_EM_STEPS):
+            counts = special.softmax(np.log(shares) + heights, axis=1).sum(axis=0)
+            shares = (counts + _PRIOR_CONTROLS * prior) / (len(heights) + _PRIOR_CONTROLS)
+    return sds, shares
+
+
+def _own_wandering(
+    sds: Floats, prior: Floats, fitted: Callable[[float], _Fitted]
+) -> tuple[float, float]:
     """The level's sd for the response, which may have a life of its own, and the sd of its log.
 
     This is the mistake that would cost most, and a prior about the controls' value would hide it.
     """
-    sds = np.r_[shared, _OWN_LEVEL_SDS[2 * shared < _OWN_LEVEL_SDS]]
-    prior = np.r_[1 - _UNLIKE, np.full(len(sds) - 1, _UNLIKE / len(_OWN_LEVEL_SDS))]
     weights = special.softmax(np.log(prior) + [fitted(sd).log_likelihood for sd in sds])
     centre = weights @ np.log(sds)
     return float(np.exp(centre)), float(np.sqrt(weights @ (np.log(sds) - centre) ** 2))
