@@ -27,7 +27,7 @@ class OwnResponse:
         By name, a placeholder for each free variable.
     y : (row,) array
     labels : Index
-        The coordinates of the variable's dimension, or else the rows' positions.
+        The coordinates of the variable's dimension, or else the rows' positions, named as PyMC does.
     """
 
     def __init__(self, model: Any, purpose: str) -> None:
@@ -38,12 +38,19 @@ class OwnResponse:
             )
         [observed] = model.observed_RVs
         self.name, self.y = observed.name, model.rvs_to_values[observed].eval(mode="FAST_COMPILE")
+        if observed.shape[0].eval(mode="FAST_COMPILE") != len(self.y):
+            raise ValueError(
+                f"pm.set_data has left {self.name!r} with other rows than its {len(self.y):,} "
+                "observations. Set the data back."
+            )
         self.parameters = {variable.name: variable.type() for variable in model.free_RVs}
         stand_ins = dict(zip(model.free_RVs, self.parameters.values(), strict=True))
         self.variable = graph_replace(observed, stand_ins, strict=False)
         [dim] = model.named_vars_to_dims.get(self.name) or [None]
         labels = model.coords.get(dim)
-        self.labels = pd.RangeIndex(len(self.y)) if labels is None else pd.Index(labels)
+        self.labels = pd.Index(range(len(self.y)) if labels is None else labels)
+        if self.labels.nlevels == 1:
+            self.labels.name = dim or f"{self.name}_dim_0"
 
     @property
     def log_density(self) -> Tensor:

@@ -70,6 +70,12 @@ def test_what_has_no_meaning_is_refused(result):
         pm.Normal("other", observed=[0.0, 1.0])
     with pytest.raises(ValueError, match="one observed variable"):
         bvs.cross_validate(two)
+    with pm.Model() as moved:
+        data = pm.Data("X", X)
+        pm.Normal("y", data @ bvs.SpikeSlab("b", X=data), observed=Y, shape=data.shape[0])
+        pm.set_data({"X": X[:5]})
+    with pytest.raises(ValueError, match="Set the data back"):
+        bvs.cross_validate(moved)
 
 
 def test_a_column_of_an_interaction_has_no_effect_of_its_own():
