@@ -27,7 +27,7 @@ class OwnResponse:
         By name, a placeholder for each free variable.
     y : (row,) array
     labels : Index
-        The coordinates of the variable's dimension, or else the rows' positions, named as PyMC does.
+        The coordinates of its dimension, or else the rows' positions, named as PyMC does.
     """
 
     def __init__(self, model: Any, purpose: str) -> None:
