@@ -18,9 +18,13 @@ NAMES = (
     "bsts",
     "long_series",
     "placebo",
+    "intervals",
     "spikeslab",
     "scale",
 )
+
+ARGUMENTS = {"glm": ["quick"], "credible_sets": ["150"]}
+"""Those with which the manual's figures were made."""
 
 
 def main() -> None:
@@ -33,7 +37,9 @@ def main() -> None:
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     sys.stdout.flush()
     failed = [
-        name for name in names if subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])
+        name
+        for name in names
+        if subprocess.call([sys.executable, "-m", f"benchmarks.{name}", *ARGUMENTS.get(name, [])])
     ]
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")
