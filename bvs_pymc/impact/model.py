@@ -34,7 +34,9 @@ MEAN = "the controls' mean"
 _POOLED_ROWS = 300, 200
 """The most rows, before and after the intervention, from which the controls' model is learned."""
 
-_MOST_POOLED = 50
+_POOLED_CELLS, _POOLED_CONTROLS = 6000, (50, 120)
+"""It is learned from enough controls to give so many values, within these bounds."""
+
 _CONTROL_SD, _EXPECTED_CONTROLS, _SLAB_SPREAD = 0.4, 2, 0.5
 """The prior on controls that have a weight of their own, beyond their share in the mean."""
 
@@ -236,7 +238,8 @@ class Counterfactual:
         assert self._peers is not None
         values, factors, spreads = self._peers
         steps = self._calendar[1][self._window]
-        chosen = np.unique(np.linspace(0, len(spreads) - 1, _MOST_POOLED).round().astype(int))
+        most = np.clip(_POOLED_CELLS // len(steps), *_POOLED_CONTROLS)
+        chosen = np.unique(np.linspace(0, len(spreads) - 1, most).round().astype(int))
         peers = Peers(values[self._window, chosen], factors[chosen], spreads[chosen])
         seasons = [each for each in self._state if period_of(each) <= len(steps) / 2]
         return PooledModel(peers, steps - steps[0], seasons)

@@ -19,7 +19,7 @@ _LARGEST_SCORE = 4.0
 
 
 class Volatility(NamedTuple):
-    """Its square is scale² × degrees / χ²(degrees) for the sum, with `rest` for the other errors."""
+    """Its square is scale² × degrees / χ²(degrees) for the sum. Other errors have `rest`."""
 
     scale: float = 1.0
     rest: float = 1.0
