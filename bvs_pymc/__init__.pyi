@@ -83,6 +83,9 @@ from .validation.run import cross_validate as cross_validate
 from .validation.scores import CrossValidation as CrossValidation
 
 __version__: str
+from .planning.analysis import plan_experiment as plan_experiment
+from .planning.result import ExperimentPlans as ExperimentPlans
 from .plots.event_study import plot_event_study as plot_event_study
+from .plots.power import plot_power as plot_power
 from .plots.unit_effects import plot_unit_effects as plot_unit_effects
 from .plots.units import plot_units as plot_units

@@ -17,6 +17,7 @@ _COMMANDS = {
     "ordinal": "Select the predictors of a response on an ordered scale.",
     "impact": "Estimate what an intervention did to a time series.",
     "panel": "Estimate what a treatment did to several units, each from its own start.",
+    "plan": "Choose which units to treat in an experiment, and for how long.",
 }
 
 _BAD_INPUT = 2
