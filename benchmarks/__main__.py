@@ -18,6 +18,7 @@ NAMES = (
     "bsts",
     "long_series",
     "placebo",
+    "staggered",
     "plans",
     "intervals",
     "spikeslab",
