@@ -47,7 +47,7 @@ def plot_units(
     first = int(times.searchsorted(panel.starts.loc[shown].min()))
     times = times[max(first - (before or max(2 * (len(times) - first), _FEWEST_BEFORE)), 0) :]
 
-    across = min(math.ceil(math.sqrt(len(shown) / 2)), _MOST_ACROSS)
+    across = min(math.ceil(math.sqrt(len(shown) / 3)), _MOST_ACROSS)
     down = math.ceil(len(shown) / across)
     size = {"width": max(frame.WIDTH, _NARROWEST * across), "height": max(1.5 * down + 1, 3.5)}
     figure, cells = frame.new_figure(down, across, **size)
