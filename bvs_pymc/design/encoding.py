@@ -4,7 +4,7 @@ import ast
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -193,7 +193,7 @@ class Encoder:
     def __init__(self, scope: Scope, table: pd.DataFrame, weights: Floats | None = None) -> None:
         formula = scope.formula
         self.predictors = formula.predictors(table.columns)
-        numeric = set(table.columns[tables.numeric_columns(table)])
+        numeric = set(compress(table.columns.tolist(), tables.numeric_columns(table)))
         present = {frozenset(), *map(frozenset, formula.terms)}
         self._terms = [
             [_coder(f, table, numeric, frozenset(term) - {f} in present, scope) for f in term]
@@ -238,7 +238,7 @@ class Encoder:
         matrix = np.empty((len(table), len(self.columns)), order="F")
         starts = np.r_[0, np.cumsum(self.widths)]
         numeric = tables.numeric_columns(table)
-        positions = {name: j for j, name in enumerate(table.columns) if numeric[j]}
+        positions = {name: j for j, name in enumerate(table.columns.tolist()) if numeric[j]}
         sources, targets = [], []
         for index, term in enumerate(self._terms):
             if len(term) == 1 and isinstance(term[0], _Numbers) and term[0].column in positions:

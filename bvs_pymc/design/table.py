@@ -1,5 +1,6 @@
 """Checks on a user's table: its labels, its gaps, and what each column holds."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
@@ -39,17 +40,20 @@ def as_table(data: Any, name: str = "data") -> pd.DataFrame:
             f'{name}.columns = ["_".join(map(str, c)).strip("_") for c in {name}.columns].'
         )
     labels = table.columns.get_level_values(0)
-    return table.set_axis(pd.Index([str(label) for label in labels], dtype=str), axis="columns")
+    return table.set_axis(pd.Index([str(label) for label in labels.tolist()], dtype=str), axis="columns")
 
 
 def select(table: pd.DataFrame, columns: Sequence[str], place: str) -> pd.DataFrame:
     """The named columns, with numbers that were held as Python objects made numeric."""
-    check_known(place, columns, list(table.columns), "column of the data")
-    if repeated := set(table.columns[table.columns.duplicated()]) & set(columns):
-        raise ValueError(f"The data has more than one column named {listed(sorted(repeated))}.")
+    labels, wanted = Counter(table.columns.tolist()), set(columns)
+    check_known(place, columns, labels, "column of the data")
+    if repeated := sorted(name for name in wanted if labels[name] > 1):
+        raise ValueError(f"The data has more than one column named {listed(repeated)}.")
     # Dropping the others, unlike taking these, copies nothing when all are used.
-    unused = table.columns.difference(columns, sort=False)
-    table = table.drop(columns=unused) if len(unused) else table
+    if unused := [name for name in labels if name not in wanted]:
+        table = table.drop(columns=unused)
+    if all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in set(table.dtypes)):
+        return table.copy(deep=False)
     sparse = [n for n, dtype in table.dtypes.items() if isinstance(dtype, pd.SparseDtype)]
     return table.assign(**{n: table[n].sparse.to_dense() for n in sparse}).infer_objects()
 
@@ -100,7 +104,8 @@ def incomplete_rows(table: pd.DataFrame, advice: str | None) -> Flags:
     """The rows with a missing or infinite value. Given advice, refuse the first one instead."""
     numeric = numeric_columns(table)
     bad = np.empty(table.shape, dtype=bool, order="F")
-    bad[:, ~numeric] = table.iloc[:, ~numeric].isna().to_numpy(dtype=bool)
+    if not numeric.all():
+        bad[:, ~numeric] = table.iloc[:, ~numeric].isna().to_numpy(dtype=bool)
     positions = np.flatnonzero(numeric)
     for part, block in float_blocks(table, positions):
         bad[:, positions[part]] = ~np.isfinite(block)

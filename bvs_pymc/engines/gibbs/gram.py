@@ -47,14 +47,17 @@ def padded(values: Floats, fill: float = 0.0) -> Floats:
     return np.r_[values, np.full(-len(values) % VECTOR, fill)]
 
 
-def make_gram(X: Floats, constant: bool = True) -> Gram:
-    """The Gram matrix of (row, column) X. Unless `constant`, it has its own copy to overwrite."""
+def make_gram(X: Floats, constant: bool = True, whole: Floats | None = None) -> Gram:
+    """The Gram matrix of (row, column) X. Unless `constant`, it has its own copy to overwrite.
+
+    A caller that has the `whole` matrix may pass it.
+    """
     columns = np.array(X.T, dtype=float, order="C", copy=None if constant else True)
     count = len(columns)
     diagonal = padded(np.einsum("ij,ij->i", columns, columns), fill=1.0)
     if constant and count**2 <= _WHOLE_CELLS:
         rows = np.zeros((count, len(diagonal)))
-        rows[:, :count] = columns @ columns.T
+        rows[:, :count] = columns @ columns.T if whole is None else whole
         return Gram(columns, diagonal, rows, np.arange(count), np.arange(count + 1))
     return _with_empty_cache(columns, diagonal)
 

@@ -21,17 +21,20 @@ _JITTER = 1e-14
 
 
 class Gram:
-    """X'X, of which only the rows that are asked for are computed if the columns are many."""
+    """X'X, of which only the rows that are asked for are computed if the columns are many.
 
-    def __init__(self, X: Floats) -> None:
+    A caller that has the `whole` matrix may pass it.
+    """
+
+    def __init__(self, X: Floats, whole: Floats | None = None) -> None:
         self.X, self.diagonal = X, np.einsum("ij,ij->j", X, X)
-        self._whole = X.T @ X if X.shape[1] <= _WHOLE_COLUMNS else None
+        self.whole = X.T @ X if whole is None and X.shape[1] <= _WHOLE_COLUMNS else whole
         self._rows: dict[int, Floats] = {}
 
     def rows(self, columns: Ints) -> Floats:
         """Some whole rows."""
-        if self._whole is not None:
-            return self._whole[columns]
+        if self.whole is not None:
+            return self.whole[columns]
         if len(self._rows) * len(self.diagonal) > _CACHED_CELLS:
             self._rows.clear()
         if new := [column for column in columns.tolist() if column not in self._rows]:
@@ -40,10 +43,22 @@ class Gram:
 
     def blocks(self, sets: Ints) -> Floats:
         """The square block of each of some (..., member) sets of columns."""
-        if self._whole is not None:
-            return self._whole[sets[..., None], sets[..., None, :]]
+        if self.whole is not None:
+            return self.whole[sets[..., None], sets[..., None, :]]
         columns = self.X.T[sets]
         return columns @ columns.mT
+
+    def correlations(self, first: int, stop: int) -> Floats:
+        """Those of a range of columns with all from its first on, in single precision."""
+        if self.whole is None:
+            return self._unit[first:stop] @ self._unit[first:].T
+        unit = self.diagonal[first:] ** -0.5
+        rows = self.whole[first:stop, first:] * unit
+        return np.multiply(rows, unit[: stop - first, None], out=np.empty(rows.shape, np.float32))
+
+    @cached_property
+    def _unit(self) -> Floats:
+        return (self.X / np.sqrt(self.diagonal)).astype(np.float32).T
 
 
 class Precision:

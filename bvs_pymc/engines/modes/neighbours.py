@@ -2,18 +2,19 @@
 
 import numpy as np
 
+from bvs_pymc.engines.modes.approximation import Gram
 from bvs_pymc.support.arrays import Floats, Ints
 
 _BLOCK = 1024
 
 
-def neighbours(X: Floats, starts: Ints, least: float) -> tuple[Ints, Floats]:
+def neighbours(gram: Gram, starts: Ints, least: float) -> tuple[Ints, Floats]:
     """Each term beside those most correlated with it, down to a correlation of `least`.
 
     Parameters
     ----------
-    X : (row, column) float
-        Centred columns, or any matrix with the same X'X.
+    gram : Gram
+        That of centred columns.
     starts : (term + 1,) int
         Where each term's columns start. Terms of several columns are compared by the root mean
         square of their canonical correlations.
@@ -25,12 +26,11 @@ def neighbours(X: Floats, starts: Ints, least: float) -> tuple[Ints, Floats]:
         Distinct pairs of terms. Memory stays linear in the number of columns.
     correlations : (pair,) float
     """
-    unit = (X / np.linalg.norm(X, axis=0)).astype(np.float32).T
     widths = np.diff(starts)
     pairs, squares = [np.empty((0, 2), np.int64)], [np.empty(0)]
     for first in range(0, len(widths) - 1, _BLOCK):
         last = min(first + _BLOCK, len(widths))
-        closeness = unit[starts[first] : starts[last]] @ unit[starts[first] :].T
+        closeness = gram.correlations(starts[first], starts[last])
         closeness *= closeness
         if widths.max() > 1:
             closeness = np.add.reduceat(closeness, starts[first:last] - starts[first], axis=0)

@@ -242,12 +242,7 @@ class ModeSearch:
         for term in np.flatnonzero((point.adds_regardless > 0) & (point.adds == -np.inf)):
             yield point.adds_regardless[term], np.array([term])
         pairs = self._pairs[0][(single & ~model)[self._pairs[0]].all(axis=1)]
-        partners: dict[int, list[int]] = {}
-        for term, partner in np.r_[pairs, pairs[:, ::-1]].tolist():
-            partners.setdefault(term, [term]).append(partner)
-        groups = [group[:_LARGEST_GROUP] for group in partners.values()]
-        larger = ([g for g in groups if len(g) == n] for n in range(3, _LARGEST_GROUP + 1))
-        for sets in map(np.array, filter(len, (pairs, *larger))):
+        for sets in filter(len, (pairs, *_with_partners(pairs))):
             gains = point.joint_gains(sets)
             promising = gains > np.maximum(point.adds[sets].max(axis=1), -_COMPARABLE)
             yield from zip(gains[promising], sets[promising], strict=True)
@@ -263,7 +258,7 @@ class ModeSearch:
     @cached_property
     def _pairs(self) -> tuple[Ints, Floats]:
         """Free terms beside their most correlated partners, and those correlations."""
-        pairs, correlations = neighbours(self._gram.X, self._climber.starts, _CORRELATED)
+        pairs, correlations = neighbours(self._gram, self._climber.starts, _CORRELATED)
         free = ~self._space.forced[pairs].any(axis=1)
         return pairs[free], correlations[free]
 
@@ -277,6 +272,16 @@ class ModeSearch:
             self._twins[term] = (squares[firsts] > _TWINS**2) & swappable & swappable[term]
             self._twins[term][term] = True
         return self._twins[term]
+
+
+def _with_partners(pairs: Ints) -> Iterator[Ints]:
+    """Each term that has several partners, and then the first few of them, by size of group."""
+    both = np.r_[pairs, pairs[:, ::-1]]
+    terms, partners = both[np.argsort(both[:, 0], kind="stable")].T
+    terms, firsts, counts = np.unique(terms, return_index=True, return_counts=True)
+    for count in range(2, _LARGEST_GROUP):
+        chosen = np.minimum(counts, _LARGEST_GROUP - 1) == count
+        yield np.c_[terms[chosen], partners[firsts[chosen, None] + np.arange(count)]]
 
 
 def gaussian_search(

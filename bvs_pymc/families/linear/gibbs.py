@@ -89,7 +89,7 @@ class LinearArrays(NamedTuple):
 def sample(regression: Regression, modes: Modes, run: Run) -> Iterator[Chains]:
     """Draw γ, β, σ and g."""
     arrays = make_arrays(regression, int(regression.columns_of(modes.best).sum()))
-    gram = None if len(arrays.spike) else make_gram(arrays.columns.T)
+    gram = None if len(arrays.spike) else make_gram(arrays.columns.T, True, regression.products)
     sampler = GibbsSampler(
         _advance,
         arrays,

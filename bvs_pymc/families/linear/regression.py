@@ -9,6 +9,8 @@ from bvs_pymc.design.grouped_rows import GroupedRows
 from bvs_pymc.design.selection import Selection
 from bvs_pymc.support.arrays import Floats
 
+_MOST_MULTIPLIED = 1500
+
 
 @dataclass(frozen=True, eq=False)
 class Regression(Selection):
@@ -47,6 +49,11 @@ class Regression(Selection):
     def total(self) -> float:
         """The response's sum of squares."""
         return float(self.y @ self.y)
+
+    @cached_property
+    def products(self) -> Floats | None:
+        """X'X, for the search and the sampler to share, unless it is too large to keep."""
+        return self.X.T @ self.X if self.X.shape[1] <= _MOST_MULTIPLIED else None
 
     @property
     def has_determinant(self) -> bool:

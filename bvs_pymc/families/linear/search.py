@@ -16,7 +16,7 @@ def mode_search(regression: Regression) -> ModeSearch:
     """The search. It passes over a half-normal noise prior and a spike, which matter little."""
     if regression.groups is not None:
         regression = regression.given_ratio(pilot_ratio(regression))
-    gram, y, slab = Gram(regression.X), regression.y, regression.slab
+    gram, y, slab = Gram(regression.X, regression.products), regression.y, regression.slab
     dof, offset = regression.dof, regression.offset
 
     def conjugate(residual: Any, columns: int) -> Any:
