@@ -40,7 +40,9 @@ def as_table(data: Any, name: str = "data") -> pd.DataFrame:
             f'{name}.columns = ["_".join(map(str, c)).strip("_") for c in {name}.columns].'
         )
     labels = table.columns.get_level_values(0)
-    return table.set_axis(pd.Index([str(label) for label in labels.tolist()], dtype=str), axis="columns")
+    return table.set_axis(
+        pd.Index([str(label) for label in labels.tolist()], dtype=str), axis="columns"
+    )
 
 
 def select(table: pd.DataFrame, columns: Sequence[str], place: str) -> pd.DataFrame:

@@ -75,9 +75,7 @@ class Counterfactual:
         study, (own, filtering) = self.study, run.generators(2)
         rows = states.series.at(study.modelled)
         rows = rows._replace(**{k: v[study.pre_rows :] for k, v in rows._asdict().items()})
-        draws = states.forecasts(
-            rows, np.ones(len(states.values)), replace(run, random_seed=filtering)
-        )
+        draws = states.forecasts(rows, replace(run, random_seed=filtering))
         draws = self.volatility.applied(draws, study.counted[study.pre_rows :], own)
         return draws + self.outliers.recurrences(study, len(draws), own)
 

@@ -3,7 +3,8 @@
 import difflib
 import math
 from collections.abc import Collection, Iterable
-from numbers import Integral, Real
+from datetime import date
+from numbers import Integral, Number, Real
 
 
 def check_number(name: str, value: object, above: float = 0.0, below: float = math.inf) -> None:
@@ -47,6 +48,14 @@ def check_known(place: str, names: Iterable[str], known: Collection[str], kind: 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
     """Items for a message, quoted, and cut short if there are many."""
-    shown = [repr(str(item) if isinstance(item, str) else item) for item in items]
+    shown = [_shown(item) for item in items]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest or "none"
+
+
+def _shown(item: object) -> str:
+    """The repr of a NumPy number or of a date names its type, which a user need not see."""
+    if isinstance(item, str):
+        return repr(str(item))
+    is_plain = isinstance(item, Number | date) or type(item).__module__ == "numpy"
+    return str(item).removesuffix(" 00:00:00") if is_plain else repr(item)

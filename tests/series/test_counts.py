@@ -43,7 +43,7 @@ def test_simulation_based_calibration():
         draws = series.in_data_units(rough_draws(series.regression, 400, rng))
         draws = {name: values[:, 19::20] for name, values in draws.items()}
         run = Run(random_seed=rng, progressbar=False)
-        forecasts = States(series, draws).forecasts(series.at(table[rows:]), np.ones(20), run)
+        forecasts = States(series, draws).forecasts(series.at(table[rows:]), run)
         pairs = [(draws["sigma"], sigma), (draws["level_sd"], level_sd), (draws["beta"], beta)]
         pairs += [(draws["latent"][..., 5], latent[5]), (forecasts, latent[-1])]
         ranks.append([(d < true).sum() + rng.integers((d == true).sum() + 1) for d, true in pairs])

@@ -123,7 +123,7 @@ class Series:
             formula, rows, standardize=standardize, missing=missing, always=always, **options
         )
         self.steps = self.timeline.positions(design.rows.index)
-        times = int(self.timeline.positions(table.index[-1:])[0]) + 1
+        times = int(self.timeline.positions(table.index)[-1]) + 1
         space = StateSpace(state, times)
         y = self._scaled_response(standardize, space.initial_mean)
         noise = noise or HalfNormalNoise(1.0)
@@ -217,10 +217,11 @@ class Series:
         times = self.timeline.labels(len(self.regression.y))
         return pd.Series(values, index=times[self.steps]).reindex(times)
 
-    def _encoded(self, table: pd.DataFrame) -> Rows:
-        """Rows that have every column, about the origin of the fitted ones."""
-        X = self.design.encoder(self.design.new_rows(table)) - self.design.basis.centre
-        return Rows(table.index, self.timeline.positions(table.index), X)
+    def _encoded(self, table: pd.DataFrame | None) -> Rows:
+        """Rows that have every column, or else the fitted ones, about the origin of those."""
+        rows = self.design.new_rows(table)
+        X = self.design.encoder(rows) - self.design.basis.centre
+        return Rows(rows.index, self.timeline.positions(rows.index), X)
 
     def at(self, table: pd.DataFrame) -> Rows:
         """Rows to predict, from a table that is indexed by time."""
@@ -233,7 +234,7 @@ class Series:
         With `ahead`, rows that are numbered from 0 are the next ones, whatever they hold.
         """
         if new is None:
-            return self._encoded(self.design.rows)
+            return self._encoded(None)
         response = self.design.formula.response.columns(self.table)
         predictors = [name for name in self.table if name not in response]
         if isinstance(new, Integral):

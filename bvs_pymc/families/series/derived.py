@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,13 +39,13 @@ class Derived:
     roots: Sequence[str]
     shared: Mapping[str, Any] | None
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The columns that are added."""
         shared = [] if self.shared is None else self.shared["weights"].columns
         return [*(lag.name for lag in self.lags), *self.days, *shared]
 
-    @property
+    @cached_property
     def sources(self) -> list[str]:
         """The columns that they are made from."""
         shared = [] if self.shared is None else self.shared["weights"].index
@@ -59,14 +60,16 @@ class Derived:
         if self.days:
             labels = holiday_labels(self.holidays, table.index, self.timeline)
             added |= {day: (labels == day).astype(float) for day in self.days}
+        parts = [pd.DataFrame(added, index=table.index)] if added else []
         if self.shared is not None:
             weights, loadings = self.shared["weights"], self.shared["loadings"]
             controls = table[weights.index].to_numpy(float, na_value=np.nan)
             factors = controls @ weights.to_numpy()
             gaps = controls - factors[:, :1] * loadings.to_numpy()
-            added |= dict(zip([*weights.index, *weights], np.c_[gaps, factors].T, strict=True))
-        kept = table.drop(columns=list(added), errors="ignore")
-        return pd.concat([kept, pd.DataFrame(added, index=table.index)], axis=1)
+            names = weights.index.append(weights.columns)
+            parts.append(pd.DataFrame(np.c_[gaps, factors], table.index, names))
+        replaced = [name for part in parts for name in part.columns.tolist()]
+        return pd.concat([table.drop(columns=replaced, errors="ignore"), *parts], axis=1)
 
 
 def with_roots(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from bvs_pymc.families.series.kalman.smoother import (
     one_step_errors,
 )
 from bvs_pymc.families.series.kalman.system import System, make_system
-from bvs_pymc.support.arrays import Floats
+from bvs_pymc.support.arrays import Floats, Ints
 from bvs_pymc.support.parallel import Run, Tick, run_tasks
 
 MOST_VALUES = 250_000_000
@@ -58,17 +58,16 @@ class States:
         times = max(len(self.series.regression.y), int(rows.steps.max()) + 1)
         return self._in_chunks(partial(self._predict, rows, noise), times, run)
 
-    def forecasts(self, rows: Rows, volatility: Floats, run: Run) -> Floats:
+    def forecasts(self, rows: Rows, run: Run) -> Floats:
         """(draw, row): observations after the fitted ones, on the model's scale.
 
-        Each draw's surprises are multiplied by its `volatility`. Where filtering is slow, a few
-        neighbouring draws share the parameters of the first, and differ in their surprises.
+        Where filtering is slow, a few neighbouring draws share the parameters of the first, and
+        differ in their surprises.
         """
         times, count = int(rows.steps.max()) + 1, len(self.values)
         work = self.series.regression.filtering_work
         repeats = int(np.clip(count * work // _FILTERING_WORK, 1, count // _FEWEST_FILTERED or 1))
-        forecast = partial(self._forecast, rows, volatility, repeats)
-        return self._in_chunks(forecast, times, run, repeats)
+        return self._in_chunks(partial(self._forecast, rows, repeats), times, run, repeats)[:count]
 
     def errors(self) -> tuple[Floats, Floats]:
         """The one-step errors and their variances, both (draw, fitted row)."""
@@ -89,9 +88,7 @@ class States:
         y = regression.y[steps]
         if self._latent is not None:
             y = (self._latent[part] - self.series.shift) / self.series.scale
-        # Most series have no gap, and a slice is much quicker to write to than a list of places.
-        places = slice(len(steps)) if steps[-1] < len(steps) else steps
-        residuals[:, places] = y - beta @ self._fitted.T
+        residuals[:, _as_slice(steps)] = y - beta @ self._fitted.T
         present = np.pad(regression.present, (0, times - len(regression.y)))
         system = make_system(regression.state, times, regression.least_noise)
         return system, present, np.ascontiguousarray(self.values[part]), residuals
@@ -118,29 +115,18 @@ class States:
         return counts.rounded(values) if noise else counts.expected(values, series.scale * sd)
 
     def _forecast(
-        self,
-        rows: Rows,
-        volatility: Floats,
-        repeats: int,
-        part: slice,
-        times: int,
-        rng: np.random.Generator,
-        tick: Tick,
+        self, rows: Rows, repeats: int, part: slice, times: int, rng: np.random.Generator, _: Tick
     ) -> Floats:
-        series, first, firsts = (
-            self.series,
-            len(self.series.regression.y),
-            slice(*part.indices(len(self.values))[:2], repeats),
-        )
+        series, firsts = self.series, slice(part.start, part.stop, repeats)
         system, present, values, residuals = self._inputs(firsts, times)
+        first = len(series.regression.y)
         present[first:] = True
         surprises = rng.standard_normal((len(values), repeats, times - first))
-        surprises *= np.resize(volatility[part], (len(values), repeats, 1))
-        state = draw_forecasts(system, present, values, residuals, surprises)
-        draws = np.take(state, rows.steps - first, axis=2)
+        draws = draw_forecasts(system, present, values, residuals, surprises)
+        draws = draws[..., _as_slice(rows.steps - first)]
         draws *= series.scale
         draws += (series.shift + self.beta[firsts] @ rows.X.T)[:, None]
-        return draws.reshape(-1, len(rows.steps))[: len(volatility[part])]
+        return draws.reshape(-1, len(rows.steps))
 
     def _in_chunks(
         self, compute: Callable[..., Floats], times: int, run: Run, repeats: int = 1
@@ -158,3 +144,8 @@ class States:
         tasks = [partial(compute, part, times, rng) for part, rng in streams]
         here = Run(progressbar=run.progressbar, cores=run.cores)
         return np.concatenate(list(run_tasks(tasks, "Drawing the state", here)))
+
+
+def _as_slice(steps: Ints) -> slice | Ints:
+    """Most rows are the first steps in order, and a slice of them is much quicker to use."""
+    return slice(len(steps)) if np.array_equal(steps, np.arange(len(steps))) else steps

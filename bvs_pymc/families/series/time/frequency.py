@@ -1,6 +1,8 @@
 """Working out the time axis of a series from its dates alone. An index's `freq` plays no part."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product
 from statistics import mode
 
@@ -42,6 +44,22 @@ def timelines(times: pd.Index) -> list[Timeline]:
     """
     if len(times) < 2:
         raise ValueError(f"A series needs more rows than {len(times)}.")
+    values = times.asi8 if hasattr(times, "asi8") else times.to_numpy()
+    return list(_timelines(_Times(times.copy(), (times.name, str(times.dtype), values.tobytes()))))
+
+
+@dataclass(frozen=True)
+class _Times:
+    """An index, which cannot be hashed, with a key that can."""
+
+    index: pd.Index = field(compare=False)
+    key: tuple[object, ...]
+
+
+@lru_cache(maxsize=8)
+def _timelines(given: _Times) -> list[Timeline]:
+    """One analysis asks several times, and a panel does so for each of its units."""
+    times = given.index
     if times.dtype.kind in "iuf":
         found = [axis for axis in [Timeline(times, _numeric_step(times))] if _is_even(axis)]
     else:

@@ -87,6 +87,8 @@ class Timeline:
 
     def positions(self, times: pd.Index) -> Ints:
         """The number of steps from the first time to each of these, which must be on the axis."""
+        if times.dtype == self.times.dtype and times.equals(self.times[: len(times)]):
+            return self.steps[: len(times)].copy()
         found = self.find(times)
         if (stray := found < 0).any() or (stray := self._misdated(times, found)).any():
             raise ValueError(
@@ -100,9 +102,13 @@ class Timeline:
         """A holiday moves a date here and there. Two rows in a period, or all moved, are errors."""
         if (repeated := pd.Index(found).duplicated()).any():
             return np.isin(found, found[repeated]) & self._moved(times, found) | repeated
-        if self.calendar is None or len(times) < 3 or self._moved(self.times, self.steps).any():
+        if self.calendar is None or len(times) < 3 or self._has_moved_times:
             return repeated
         return np.full(len(times), self._moved(times, found).all())
+
+    @cached_property
+    def _has_moved_times(self) -> bool:
+        return bool(self._moved(self.times, self.steps).any())
 
     def _moved(self, times: pd.Index, steps: Ints) -> np.ndarray:
         if self.calendar is None:
