@@ -28,7 +28,7 @@ class Table(NamedTuple):
 class Plot(NamedTuple):
     """A plot with its caption. It is drawn only if the report is written to a folder.
 
-    One that `leads` stands right under the findings, and the others follow the tables.
+    One that `leads` stands before the tables, and the others follow them.
     """
 
     caption: str

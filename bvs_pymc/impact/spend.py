@@ -145,9 +145,9 @@ def _by_time(spend: pd.Series, labels: pd.Index, times: pd.Index) -> pd.Series:
         raise ValueError(f"spend must be indexed by time. {error}") from error
 
 
-def counted_spend(spend: float | pd.Series | None, study: Study) -> tuple[float | None, list[str]]:
+def counted_spend(spend: Any, study: Study) -> tuple[float | None, list[str]]:
     """The total over the times that the effect counts, and notes on what it leaves out."""
-    if spend is None or isinstance(spend, float):
+    if not isinstance(spend, pd.Series):
         return spend, []
     spend, timeline = spend.sort_index(), timelines(study.table.index)[-1]
     steps, wanted = timeline.find(spend.index), timeline.steps[study.counted]
