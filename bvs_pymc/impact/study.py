@@ -155,11 +155,14 @@ class Study:
         """The controls that can stand in for the response, those most like it first."""
         numbers = self._fitted[self.usable_controls].drop(columns=self.forced)
         numbers = numbers.loc[:, tables.numeric_columns(numbers)].astype(float)
-        usable = numbers.nunique() >= FEWEST_VALUES
+        # A sort and a product serve every control at once, where pandas would take them in turn.
+        values, y = numbers.to_numpy(), self._fitted.iloc[:, 0].to_numpy(float)
+        usable = (np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0) + 1 >= FEWEST_VALUES
         if self.transform:
             usable &= numbers.columns.isin(self.logged)
-        likeness = numbers.loc[:, usable].corrwith(self._fitted.iloc[:, 0]).abs()
-        return list(likeness.sort_values(ascending=False, kind="stable").index)
+        centred = values[:, usable] - values[:, usable].mean(axis=0)
+        likeness = np.abs((y - y.mean()) @ centred) / np.linalg.norm(centred, axis=0)
+        return numbers.columns[usable][np.argsort(-likeness, kind="stable")].tolist()
 
     def of_control(self, name: str, others: Collection[str]) -> "Study":
         """The same study with a control as the response. The real response takes no part."""

@@ -10,6 +10,7 @@ import bvs_pymc as bvs
 from bvs_pymc.impact.pooling.estimate import PooledModel
 from bvs_pymc.impact.pooling.likelihood import Regression, misfits
 from bvs_pymc.impact.pooling.peers import align
+from bvs_pymc.impact.pooling.volatility import Volatility
 
 QUICK = {"random_seed": 1, "progressbar": False, "draws": 200}
 
@@ -51,13 +52,22 @@ def test_leaving_out_each_control_equals_the_plain_formula():
         assert -(forms[j] + determinants[j] + 15 * np.log(2 * np.pi)) / 2 == pytest.approx(density)
 
 
+def test_the_sum_and_the_rest_have_volatilities_of_their_own():
+    rng, counted = np.random.default_rng(0), np.arange(6) >= 2
+    draws = 3 + rng.normal(size=(4000, 6))
+    scaled = Volatility(0.5, 2.0, degrees=1e12).applied(draws, counted, rng)
+    np.testing.assert_allclose(scaled.mean(axis=0), draws.mean(axis=0), rtol=1e-6)
+    assert (scaled @ counted).std() == pytest.approx(0.5 * (draws @ counted).std(), rel=1e-5)
+    assert np.diff(scaled[:, 2:]).std() == pytest.approx(2 * np.diff(draws[:, 2:]).std(), rel=0.01)
+
+
 @pytest.mark.slow
 def test_the_controls_scores_are_those_of_a_dense_forecast():
     data, before = panel(controls=5, rows=30).to_numpy(), np.arange(30) < 22
     peers, counted = align(data[:22, 0], data[:, 1:], before, logs=True), np.arange(30) >= 24
     model = PooledModel(peers, np.arange(30), [])
     inverse, controls = model.whiten(np.eye(30)), peers.values / peers.spreads
-    scores = model.forecast_scores(before, counted) * model.scales(before)
+    scores = model.forecast_scores(before, counted)[0] * model.scales(before)
     for j in range(5):
         mean, covariance = given_the_others(controls, peers.spreads, model.regression, j)
         covariance += np.linalg.inv(inverse.T @ inverse)
