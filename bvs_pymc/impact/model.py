@@ -103,11 +103,9 @@ class Counterfactual:
     @cached_property
     def volatility(self) -> Volatility:
         """What the controls say of the time after the intervention."""
-        study, rows = self.study, self._window
-        if not study.calibrate or self._peers is None or not study.counted[rows].any():
+        if not self.study.calibrate or self._peers is None or not self._mix.any():
             return Volatility()
-        before = np.arange(len(study.table))[rows] < study.pre_rows
-        scores = self._pooled.forecast_scores(before, study.counted[rows])
+        scores = self._pooled.forecast_scores(self._mix)
         # The scores are those of the default model, fitted to the controls with their outliers.
         alike = self._is_pooled and "state" not in self._stated and not len(self.outliers.rows)
         return Volatility.given(*scores, may_narrow=alike)
@@ -145,7 +143,7 @@ class Counterfactual:
         y = np.full(len(study.table), np.nan)
         y[: len(table)] = study.on_model_scale(response)
         peers = self._peers._replace(values=self._peers.values[self._window])
-        shared = shared_regression(self._pooled, peers, y[self._window], study.one_kind)
+        shared = shared_regression(self._pooled, peers, y[self._window], self._mix, study.one_kind)
         learned = self._regression(shared, y)
         # A long response shows its own sds better than the pooled rows of the controls can.
         if "state" not in options and self._fitted.sum() <= LONG_ROWS:
@@ -219,6 +217,10 @@ class Counterfactual:
     def _window(self) -> slice:
         first = np.flatnonzero(self._fitted)[-_POOLED_ROWS[0] :][0]
         return slice(first, self.study.pre_rows + _POOLED_ROWS[1])
+
+    @cached_property
+    def _mix(self) -> Floats:
+        return self._pooled.error_mix(self.study.counted[self.study.pre_rows : self._window.stop])
 
     @cached_property
     def _calendar(self) -> tuple[Any, Ints]:

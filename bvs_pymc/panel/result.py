@@ -74,7 +74,7 @@ class PanelImpact(Printed):
         inclusion = pd.DataFrame([fit.inclusion for fit in fits], units, panel.controls.columns)
         return cls(
             response,
-            inclusion.rename_axis(columns="control"),
+            inclusion.rename_axis(columns=None),
             pd.concat([fit.outliers for fit in fits], keys=units).rename(response),
             _joined(units, [fit.diagnostics for fit in fits]),
             spend,

@@ -67,7 +67,7 @@ def test_the_controls_scores_are_those_of_a_dense_forecast():
     peers, counted = align(data[:22, 0], data[:, 1:], before, logs=True), np.arange(30) >= 24
     model = PooledModel(peers, np.arange(30), [])
     inverse, controls = model.whiten(np.eye(30)), peers.values / peers.spreads
-    scores = model.forecast_scores(before, counted)[0] * model.scales(before)
+    scores = model.forecast_scores(model.error_mix(counted[22:]))[0] * model.scales(slice(22))
     for j in range(5):
         mean, covariance = given_the_others(controls, peers.spreads, model.regression, j)
         covariance += np.linalg.inv(inverse.T @ inverse)

@@ -114,7 +114,7 @@ class PooledModel:
         """The whitened controls, each in units of its spread."""
         return self.whiten(self.peers.values / self.peers.spreads)
 
-    def scales(self, rows: Flags | slice = slice(None)) -> Floats:
+    def scales(self, rows: slice = slice(None)) -> Floats:
         """Each control's own scale, from all of the rows or from some first ones."""
         white = self.white[rows]
         forms, _ = misfits(white.T @ white, self.peers.spreads, self.regression)
@@ -142,18 +142,27 @@ class PooledModel:
         gaps = self.white - mean[:, None] / peers.spreads
         return np.c_[mean * loading_sd / self.typical_scale, gaps * ridge_sd]
 
-    def forecast_scores(self, before: Flags, counted: Flags) -> tuple[Floats, Floats]:
-        """How far each control's forecast of the later rows is off, in its sds.
+    def error_mix(self, counted: Flags) -> Floats:
+        """Of the last rows' one-step errors, the mix that is the error of their `counted` sum.
 
-        The first is for the sum over the `counted` rows, and the second is typical of the rest.
+        It has length 1, or 0 if no row is counted.
         """
-        later = ~before
-        inverse = self.whiten(np.eye(len(later), later.sum(), -before.sum()))[later]
-        # The sum's error is this mix of the one-step errors, and is independent of those before.
-        mix = linalg.solve_triangular(inverse.T, counted[later].astype(float))
-        error = mix @ self.white[later] / np.linalg.norm(mix)
+        rows, later = len(self._steps), len(counted)
+        if not counted.any():
+            return np.zeros(later)
+        inverse = self.whiten(np.eye(rows, later, later - rows))[-later:]
+        mix = linalg.solve_triangular(inverse.T, counted.astype(float))
+        return mix / np.linalg.norm(mix)
+
+    def forecast_scores(self, mix: Floats) -> tuple[Floats, Floats]:
+        """How far each control's forecast of the last rows is off, in its sds.
+
+        The first is for the sum that has this `error_mix`, and the second is typical of the rest.
+        """
+        before = slice(-len(mix))
+        error = mix @ self.white[-len(mix) :]
         gram = self.white[before].T @ self.white[before]
         grams = gram, gram + np.outer(error, error), self.white.T @ self.white
         forms = [misfits(each, self.peers.spreads, self.regression)[0] for each in grams]
         sums, rests = np.sqrt(np.diff(forms, axis=0).clip(min=0)) / self.scales(before)
-        return sums, rests / np.sqrt(max(later.sum() - 1, 1))
+        return sums, rests / np.sqrt(max(len(mix) - 1, 1))

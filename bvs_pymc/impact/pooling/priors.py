@@ -19,6 +19,9 @@ MOST_FACTORS = 10
 _LEAST_GAIN = 0.1
 """A factor is kept if its prior variance adds this share to the noise along it."""
 
+_OUTSIDE = 2.0
+"""The sds, of the prior and of the estimate, beyond which a loading is of another kind."""
+
 _SPREAD, _WORTH = 0.3, 10.0
 """Among series of one kind: the spread of a log sd, and the rows that a correlation is worth."""
 
@@ -63,21 +66,21 @@ class _Fitted(NamedTuple):
     log_likelihood: float
 
 
-def shared_regression(model: PooledModel, peers: Peers, response: Floats, one_kind: bool) -> Shared:
+def shared_regression(
+    model: PooledModel, peers: Peers, response: Floats, mix: Floats, one_kind: bool
+) -> Shared:
     """Treat the response as one more control. It is NaN wherever it is not to be fitted.
 
-    A ridge on every control is the same as one on their principal components, of which only the
-    first few can be told from noise.
+    `mix` is the model's `error_mix` for the post-period's sum.
     """
     seen, count = ~np.isnan(response), len(peers.spreads)
     loading, loading_sd, ridge_sd = model.regression
     ridge_sd *= np.sqrt(len(model.peers.spreads) / count)
     to_gaps = (np.eye(count) - peers.weights[:, None]) / peers.spreads
-    _, singular, directions = np.linalg.svd(model.whiten(peers.values @ to_gaps), False)
-    useful = int(np.count_nonzero((ridge_sd * singular) ** 2 > _LEAST_GAIN))
     # Some directions must be left over, or no single control could add anything.
-    factors = min(useful, MOST_FACTORS, count - 2, int(seen.sum()) // 2 - 1)
-    weights = np.c_[peers.weights, to_gaps @ directions[:factors].T]
+    most = min(MOST_FACTORS, count - 2, int(seen.sum()) // 2 - 1)
+    directions = _directions(ridge_sd * model.whiten(peers.values @ to_gaps), mix, most)
+    weights, factors = np.c_[peers.weights, to_gaps @ directions], directions.shape[1]
 
     columns = peers.values @ weights
     left = response - loading * columns[:, 0]
@@ -99,19 +102,39 @@ def shared_regression(model: PooledModel, peers: Peers, response: Floats, one_ki
     return Shared(weights, np.r_[loading, np.zeros(factors)], sds, values, scale, doubt)
 
 
+def _directions(gaps: Floats, mix: Floats, most: int) -> Floats:
+    """(control, factor): the few directions of a ridge on (row, control) columns that matter.
+
+    A ridge on every control is the same as one on their principal components, of which only the
+    first few can be told from noise. What the others add to the forecast's sum is one direction.
+    """
+    before = len(gaps) - len(mix)
+    _, singular, components = np.linalg.svd(gaps[:before], full_matrices=False)
+    first = components[: min(np.count_nonzero(singular**2 > _LEAST_GAIN), most - 1)].T
+    rest = mix @ gaps[before:]
+    rest -= first @ (rest @ first)
+    return np.c_[first, rest / np.linalg.norm(rest)] if rest @ rest > _LEAST_GAIN / 10 else first
+
+
 def _fit(white: Floats, height: float, scale: float, loading_sd: float, ridge_sd: float) -> _Fitted:
-    """From the whitened mean, factors and response, starting at the controls' scale."""
+    """From the whitened mean, factors and response, and the controls' scale and prior."""
     X, y, least = white[:, :-1], white[:, -1], 1e-6 * scale
-    for _ in range(4):
-        precision = np.r_[(scale / loading_sd) ** 2, np.full(X.shape[1] - 1, ridge_sd**-2)]
+
+    def solved(relative_sd: float) -> tuple[Floats, Floats, Floats, float]:
+        precision = np.r_[relative_sd**-2, np.full(X.shape[1] - 1, ridge_sd**-2)]
         covariance = np.linalg.inv(X.T @ X + np.diag(precision + ROUNDING * np.sum(X**2, axis=0)))
         slopes = covariance @ X.T @ y
-        # A response that is no single series of their kind, such as a sum, has another loading.
-        loading_sd = max(loading_sd, np.sqrt(slopes[0] ** 2 + covariance[0, 0] * scale**2))
         form = np.sum((y - X @ slopes) ** 2) + precision @ slopes**2
-        scale = max(np.sqrt(form / (len(y) - 1)), least)
+        return precision, covariance, slopes, max(np.sqrt(form / (len(y) - 1)), least)
+
+    # A response that is no single series of their kind, such as a sum, has another loading. Its
+    # prior widens only where the data put it well outside.
+    _, covariance, slopes, own = solved(1 / least)
+    clear = np.sqrt(max((slopes[0] / own) ** 2 - _OUTSIDE**2 * covariance[0, 0], 0)) / _OUTSIDE
+    relative_sd = max(loading_sd / scale, clear)
+    precision, covariance, _, own = solved(relative_sd)
     determinant = np.linalg.slogdet(covariance * precision).logabsdet / 2
-    return _Fitted(scale, loading_sd, height + determinant - (len(y) - 1) * np.log(scale))
+    return _Fitted(own, relative_sd * own, height + determinant - (len(y) - 1) * np.log(own))
 
 
 def _wandering_prior(model: PooledModel, one_kind: bool) -> tuple[Floats, Floats]:
