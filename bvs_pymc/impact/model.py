@@ -15,11 +15,11 @@ from bvs_pymc.families.series.derived import with_roots
 from bvs_pymc.families.series.gibbs import rough_draws
 from bvs_pymc.families.series.priors import AdaptiveNormalSlab, LogNormalSd, rounded
 from bvs_pymc.families.series.regression import LONG_ROWS
-from bvs_pymc.families.series.seasons import period_of, state_and_timeline
+from bvs_pymc.families.series.seasons import state_and_timeline
 from bvs_pymc.families.series.states import States
 from bvs_pymc.families.series.time.frequency import timelines
 from bvs_pymc.impact.outliers import Outliers, find_outliers
-from bvs_pymc.impact.pooling.estimate import PooledModel
+from bvs_pymc.impact.pooling.estimate import PooledModel, pooled_model
 from bvs_pymc.impact.pooling.peers import Peers, align, distinct
 from bvs_pymc.impact.pooling.priors import Shared, shared_regression, state_priors
 from bvs_pymc.impact.pooling.volatility import Volatility
@@ -33,9 +33,6 @@ MEAN = "the controls' mean"
 
 _POOLED_ROWS = 300, 200
 """The most rows, before and after the intervention, from which the controls' model is learned."""
-
-_POOLED_CELLS, _POOLED_CONTROLS = 6000, (50, 120)
-"""It is learned from enough controls to give so many values, within these bounds."""
 
 _CONTROL_SD, _EXPECTED_CONTROLS, _SLAB_SPREAD = 0.4, 2, 0.5
 """The prior on controls that have a weight of their own, beyond their share in the mean."""
@@ -236,10 +233,5 @@ class Counterfactual:
     @cached_property
     def _pooled(self) -> PooledModel:
         assert self._peers is not None
-        values, factors, spreads = self._peers
-        steps = self._calendar[1][self._window]
-        most = np.clip(_POOLED_CELLS // len(steps), *_POOLED_CONTROLS)
-        chosen = np.unique(np.linspace(0, len(spreads) - 1, most).round().astype(int))
-        peers = Peers(values[self._window, chosen], factors[chosen], spreads[chosen])
-        seasons = [each for each in self._state if period_of(each) <= len(steps) / 2]
-        return PooledModel(peers, steps - steps[0], seasons)
+        peers = self._peers._replace(values=self._peers.values[self._window])
+        return pooled_model(peers, self._calendar[1][self._window], self._state)

@@ -15,15 +15,14 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg
 
-from bvs_pymc.families.series.seasons import period_of, state_and_timeline
+from bvs_pymc.families.series.seasons import state_and_timeline
 from bvs_pymc.families.series.time.frequency import timelines
-from bvs_pymc.impact.pooling.estimate import PooledModel
+from bvs_pymc.impact.pooling.estimate import PooledModel, pooled_model
 from bvs_pymc.impact.pooling.likelihood import ROUNDING
-from bvs_pymc.impact.pooling.peers import Peers, align
+from bvs_pymc.impact.pooling.peers import align
 from bvs_pymc.panel.controls import completed
 from bvs_pymc.support.arrays import Floats, Ints
 
-_MOST_POOLED = 50
 _LASTING = 0.3
 """The weight of a unit's errors over whole stretches, against that of its one-step errors.
 
@@ -72,7 +71,8 @@ def screens(
     peers = align(
         values.mean(axis=1), values, np.ones(len(values), dtype=bool), logs, one_kind=True
     )
-    model = _pooled_model(peers, history.index, state)
+    state, axis = state_and_timeline(state, timelines(history.index), len(history))
+    model = pooled_model(peers, axis.steps, state if isinstance(state, list | tuple) else [state])
     white = model.whiten(peers.values / peers.spreads)[1:]  # The first row only sets the level.
     precision = _precision(white, peers.spreads, model)
     errors = white @ precision
@@ -91,15 +91,6 @@ def screens(
         return Screen(precision, precision * np.outer(sds, sds), scales, denominators)
 
     return [screen(length) for length in lengths]
-
-
-def _pooled_model(peers: Peers, times: pd.Index, state: Any) -> PooledModel:
-    state, axis = state_and_timeline(state, timelines(times), len(times))
-    components = state if isinstance(state, list | tuple) else [state]
-    seasons = [each for each in components if period_of(each) <= len(times) / 2]
-    chosen = np.unique(np.linspace(0, len(peers.spreads) - 1, _MOST_POOLED).round().astype(int))
-    some = Peers(peers.values[:, chosen], peers.factors[chosen], peers.spreads[chosen])
-    return PooledModel(some, axis.steps - axis.steps[0], seasons)
 
 
 def _precision(white: Floats, spreads: Floats, model: PooledModel) -> Floats:

@@ -10,6 +10,7 @@ from bvs_pymc.families.series.components import Autoregressive, Component, Dampe
 from bvs_pymc.families.series.kalman.filter import whitened, with_padding
 from bvs_pymc.families.series.kalman.system import make_system
 from bvs_pymc.families.series.priors import BetaCorrelation, is_sd
+from bvs_pymc.families.series.seasons import period_of
 from bvs_pymc.families.series.space import StateSpace
 from bvs_pymc.impact.pooling.likelihood import (
     Regression,
@@ -19,6 +20,9 @@ from bvs_pymc.impact.pooling.likelihood import (
 )
 from bvs_pymc.impact.pooling.peers import Peers
 from bvs_pymc.support.arrays import Flags, Floats, Ints
+
+_POOLED_CELLS, _POOLED_CONTROLS = 6000, (50, 120)
+"""The model is learned from enough controls to give so many values, within these bounds."""
 
 _DIFFUSE = 1e3
 _FIRST_SDS = {"sigma": 0.4, "level_sd": 0.2, "slope_sd": 0.05, "ar_sd": 0.3}
@@ -166,3 +170,12 @@ class PooledModel:
         forms = [misfits(each, self.peers.spreads, self.regression)[0] for each in grams]
         sums, rests = np.sqrt(np.diff(forms, axis=0).clip(min=0)) / self.scales(before)
         return sums, rests / np.sqrt(max(len(mix) - 1, 1))
+
+
+def pooled_model(peers: Peers, steps: Ints, state: Sequence[Component]) -> PooledModel:
+    """The model of enough of some series, with each season of `state` that has run twice."""
+    most = np.clip(_POOLED_CELLS // len(steps), *_POOLED_CONTROLS)
+    chosen = np.unique(np.linspace(0, len(peers.spreads) - 1, most).round().astype(int))
+    some = Peers(peers.values[:, chosen], peers.factors[chosen], peers.spreads[chosen])
+    seasons = [each for each in state if period_of(each) <= len(steps) / 2]
+    return PooledModel(some, steps - steps[0], seasons)
