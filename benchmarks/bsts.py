@@ -12,7 +12,7 @@ import pandas as pd
 
 import bvs_pymc as bvs
 
-from .measure import check_close, print_table, timed, worst_ess
+from .measure import check_close, print_table, ratio_and_range, timed, worst_ess
 from .peers import run_peer
 from .simulated import controls
 
@@ -76,8 +76,8 @@ def main() -> None:
                 "fit": median(fit),
                 "whole impact": median(whole),
                 "bsts-causalimpact": median(peer),
-                "ratio, fit": median(fit / peer),
-                "ratio, whole impact": median(whole / peer),
+                "ratio, fit": ratio_and_range(fit, peer),
+                "ratio, whole impact": ratio_and_range(whole, peer),
             }
         )
     print_table("Time series, gibbs: effective draws a second", rows)

@@ -14,10 +14,11 @@ import pandas as pd
 
 import bvs_pymc as bvs
 
-from .measure import print_table, timed
+from .measure import print_table, ratio_and_range, timed
 from .peers import run_peer
 
 EXPLAINED, LEAST_COVERAGE = 0.3, 0.94
+BATCHES = 5
 
 
 def simulate(X: np.ndarray, seed: int) -> tuple[np.ndarray, set[int]]:
@@ -66,8 +67,13 @@ def main(traits: int = 60, first_seed: int = 5000) -> None:
     cpu_seconds = (time.process_time() - began) / traits
     ours = scores([run.value for run in runs], causal)
     seconds = np.median([run.seconds for run in runs]), times["seconds"].median()
+    speeds = (
+        [1 / np.median(batch) for batch in np.array_split(np.array(each), min(BATCHES, traits))]
+        for each in ([run.seconds for run in runs], times["seconds"])
+    )
     print_table(
-        f"Credible sets of {traits} traits: we are {seconds[1] / seconds[0]:.2f} times as fast",
+        f"Credible sets of {traits} traits. Our speed over the peer's, by batch of traits: "
+        + ratio_and_range(*speeds),
         [
             {"tool": "bvs_pymc", **ours, "seconds": seconds[0], "mean CPU seconds": cpu_seconds},
             {"tool": "susieR", **scores(theirs, causal), "seconds": seconds[1]}

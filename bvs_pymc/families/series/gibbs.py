@@ -3,7 +3,7 @@
 The state is never drawn. Given the sds and correlations θ, the Kalman filter whitens y and X, and
 what is left is a regression for the shared sweep. Given the model, θ moves by Metropolis steps
 with β integrated out as well. Most steps are independent draws from a mixture, which short pilot
-chains fit to θ's posterior before the real ones start.
+chains fit to θ's posterior before the real ones start. It is fitted again between their rounds.
 """
 
 from collections.abc import Iterator
@@ -24,33 +24,49 @@ from bvs_pymc.families.series import proposals
 from bvs_pymc.families.series.kalman.filter import make_gains, with_padding
 from bvs_pymc.families.series.kalman.system import make_system
 from bvs_pymc.families.series.latent import advance_counts, with_latent
-from bvs_pymc.families.series.mixture import fit_mixture, make_mixture
+from bvs_pymc.families.series.mixture import Mixture, fit_mixture, make_mixture
 from bvs_pymc.families.series.regression import SeriesRegression
 from bvs_pymc.families.series.updates import SeriesArrays, State, advance
 from bvs_pymc.support.arrays import Flags
 from bvs_pymc.support.parallel import Run
 
 _SHORT_TUNE = 40
+_DRAWS_PER_POINT = 10
+"""So many draws count as one independent point, since an overfitted mixture has thin tails."""
+
 _AFFORDABLE, _LEAST_EFFORT = 30_000, 0.16
 
 
 def sample(regression: SeriesRegression, modes: Modes, run: Run) -> Iterator[Chains]:
     """Draw γ, β and the free parameters."""
     sampler, size = replace(plain_sampler(regression), jumps=modes.jumps), len(regression.free)
-    effort = _effort(regression, modes)
+    effort, ridge_steps = _effort(regression, modes), sampler.arrays.ridge_steps
+    if regression.is_long:  # Its ridges are short and nearly straight, so a mixture follows them.
+        ridge_steps = min(ridge_steps, 1)
     # Each pilot's mixture speeds up the next, which can then fit more components.
-    for seed, components in enumerate((1, 3)):
+    for seed, components in enumerate((1, 2 if effort < 0.5 else 3)):
         chains = 2 if effort < 0.5 and not seed else 4
         settings = replace(run, draws=None, tune=None, chains=chains, random_seed=seed)
         tune = int(_SHORT_TUNE * effort ** (seed or 0.25))
         pilot = next(sampler.sample(modes, settings, tune, int((80 + 70 * seed) * effort**0.5)))
-        points = pilot.variables["point"].reshape(-1, size)
-        weights = np.full(len(points), 1 / len(points))
-        mixture = fit_mixture(points, weights, components, worth=len(points) / 4)
-        arrays = sampler.arrays._replace(mixture=mixture, independent_steps=(size + 1) // 2)
+        arrays = sampler.arrays._replace(
+            mixture=_proposal(pilot, components),
+            independent_steps=(size + 1) // 2,
+            ridge_steps=ridge_steps,
+        )
         sampler = replace(sampler, arrays=arrays)
     for drawn in sampler.sample(modes, run, int(100 * effort), 20 * round(50 * effort)):
         yield replace(drawn, variables=_named(regression, arrays, drawn.variables))
+        # If the run goes on, the pilots may have missed a tail in which the chains then stick.
+        for part, better in zip(arrays.mixture, _proposal(drawn, components), strict=True):
+            part[:] = better
+
+
+def _proposal(chains: Chains, components: int) -> Mixture:
+    """A mixture like the posterior of θ that some chains have seen."""
+    points = np.concatenate(chains.variables["point"])
+    weights = np.full(len(points), 1 / len(points))
+    return fit_mixture(points, weights, components, worth=len(points) / _DRAWS_PER_POINT)
 
 
 def _effort(regression: SeriesRegression, modes: Modes) -> float:
