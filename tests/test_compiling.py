@@ -1,8 +1,15 @@
 """What a user sees while code compiles, and what it leaves on disk."""
 
+import gc
 import os
 import subprocess
 import sys
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from bvs_pymc.support.references import by_reference
 
 KERNELS = """
 from bvs_pymc.support.compiled import kernel
@@ -46,3 +53,31 @@ def test_changed_code_replaces_its_old_cache(tmp_path):
     new = set(tmp_path.rglob("*.nb?"))
     assert len(new) == len(old) > 0
     assert not new & old
+
+
+@by_reference
+class Inner(NamedTuple):
+    values: np.ndarray
+    step: float
+
+
+@by_reference
+class Outer(NamedTuple):
+    is_on: bool
+    inner: Inner
+
+
+@numba.njit
+def add_step(outer):
+    inner = outer.inner
+    inner.values[0] += inner.step * outer.is_on
+    return inner.values
+
+
+def test_a_tuple_passed_by_reference_is_read_afresh_and_released():
+    values = np.zeros(2)
+    for is_on, step in ((True, 1.0), (False, 2.0), (True, 4.0)):
+        assert add_step(Outer(is_on, Inner(values, step))) is values
+    assert values.tolist() == [5, 0]
+    gc.collect()  # Compiling leaves cycles that hold the first arguments.
+    assert sys.getrefcount(values) == 2

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from support import simulated
 
 import bvs_pymc as bvs
+from bvs_pymc.support.arguments import listed
 
 
 def inclusion(data, formula="y ~ .", **options):
@@ -168,3 +169,8 @@ def test_blank_text_is_missing(data, dtype):
         inclusion(data)
     with pytest.warns(bvs.DataWarning, match="Dropped 2 of 30 rows"):
         assert_allclose(inclusion(data, missing="drop"), inclusion(data[2:].astype({"group": str})))
+
+
+def test_a_message_shows_numbers_and_dates_plainly():
+    items = [np.int64(27), np.float64(0.5), np.str_("a"), pd.Timestamp("2020-03-01"), None]
+    assert listed(items) == "27, 0.5, 'a', 2020-03-01, None"

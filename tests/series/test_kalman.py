@@ -182,3 +182,11 @@ def test_forecasts_have_the_dense_conditional_distribution(case):
     np.testing.assert_allclose(mean, case.series[seen] @ slopes, atol=1e-5)
     covariance = joint[-later:, -later:] - joint[-later:, :-later] @ slopes
     np.testing.assert_allclose((moved - mean).T @ (moved - mean), covariance, rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 4, 8, 9, 21])
+def test_inner_products_fill_the_lower_triangle(count):
+    columns = kalman.with_padding(np.random.default_rng(0).normal(size=(13, count)))
+    found = np.zeros((columns.shape[1],) * 2)
+    kalman.inner_products(columns, count, found)
+    np.testing.assert_allclose(np.tril(found), np.tril(columns.T @ columns))

@@ -236,3 +236,11 @@ def test_a_seed_gives_the_same_draws_anywhere(weak):
 def test_too_large_an_enumeration_is_refused(simulate):
     with pytest.raises(ValueError, match=r"at most 10 free terms.*gibbs"):
         bvs.enumerate_models(bvs.BSTS("y ~ .", simulate(controls=30)))
+
+
+def test_rounds_with_a_refitted_mixture_are_right_on_any_cores(weak, monkeypatch):
+    monkeypatch.setattr("bvs_pymc.results.stopping.WANTED_EFFECTIVE_DRAWS", 6000)
+    one, two = (build("default", weak).fit("gibbs", cores=cores, **QUIET) for cores in (1, 2))
+    assert one.posterior.draws.value["sigma"].shape[1] >= 2000
+    pd.testing.assert_frame_equal(one.parameters(), two.parameters(), check_exact=True)
+    check_against_enumerator(one)

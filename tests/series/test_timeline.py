@@ -82,3 +82,11 @@ def test_a_lone_column_of_dates_is_the_time():
 def test_bad_times_are_refused(index, message):
     with pytest.raises(ValueError, match=message):
         timeline_of(in_time_order(pd.DataFrame({"y": 1.0}, index=index)).index)
+
+
+def test_a_remembered_axis_is_not_given_to_other_times():
+    days = dates("D", tz="UTC")
+    for times in (days, days.rename("day"), days.tz_convert("Asia/Tokyo"), pd.Index(days.asi8)):
+        pd.testing.assert_index_equal(timeline_of(times).times, times)
+    days.name = "changed"
+    assert timeline_of(dates("D", tz="UTC")).name == "time"
