@@ -24,13 +24,17 @@ def stated_margins(
     only count against a set. One that did better in them than its screening score and the rest of
     its list suggest is stated at what they suggest.
     """
-    rows = {
-        position: np.divide(margins(table), table["predicted"].abs().mean() if relative else 1)
-        for position, table in backtests.groupby("rank")
-    }
+    rows = {position: _own(table, relative) for position, table in backtests.groupby("rank")}
     own = pd.DataFrame.from_dict(rows, orient="index", columns=["threshold", "sd"])
     judged = [plans[position] for position in own.index]
     designs = pd.Series([(len(plan.units), plan.length) for plan in judged], own.index)
     ratios = detectable(own, power) / [plan.score for plan in judged]
     stated = own.mul((ratios.groupby(designs).transform("median") / ratios).clip(lower=1), axis=0)
     return stated.loc[detectable(stated, power).sort_values(kind="stable").index]
+
+
+def _own(backtests: pd.DataFrame, relative: bool) -> tuple[float, float]:
+    threshold, sd = margins(backtests)
+    level = backtests["predicted"].abs().mean() if relative else 1.0
+    # As in a prediction interval, the next stretch may differ the more, the fewer were seen.
+    return threshold / level, sd * np.sqrt(1 + 1 / len(backtests)) / level
