@@ -23,6 +23,7 @@ from bvs_pymc.impact.pooling.estimate import PooledModel, pooled_model
 from bvs_pymc.impact.pooling.peers import Peers, align, distinct
 from bvs_pymc.impact.pooling.priors import Shared, shared_regression, state_priors
 from bvs_pymc.impact.pooling.volatility import Volatility
+from bvs_pymc.impact.slips import slips
 from bvs_pymc.impact.study import Study
 from bvs_pymc.priors.inclusion import ExpectedSize
 from bvs_pymc.support.arrays import Flags, Floats, Ints
@@ -74,7 +75,8 @@ class Counterfactual:
         rows = rows._replace(**{k: v[study.pre_rows :] for k, v in rows._asdict().items()})
         draws = states.forecasts(rows, replace(run, random_seed=filtering))
         draws = self.volatility.applied(draws, study.counted[study.pre_rows :], own)
-        return draws + self.outliers.recurrences(study, len(draws), own)
+        draws += self.outliers.recurrences(study, len(draws), own)
+        return draws + slips(study, states, draws, own)
 
     def rough_fit(self, rng: np.random.Generator) -> tuple[Series, Variables]:
         """The pre-period, and the draws of one short Gibbs chain on it."""
