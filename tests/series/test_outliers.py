@@ -86,10 +86,12 @@ def test_a_short_history_has_a_shorter_backtest_or_none(simulate):
     assert "no backtest" in analyse(late_level).report()
 
 
-def test_a_weekly_peak_may_come_a_week_late():
+def test_a_weekly_peak_may_come_a_week_late(monkeypatch):
     """Thanksgiving fell on the 22nd in 2018, and on the 28th a year later."""
     weeks = pd.date_range(end="2019-12-01", periods=150, freq="W")
     peaks = weeks.isin(pd.to_datetime(["2017-11-26", "2018-11-25", "2019-12-01"]))
     data = pd.DataFrame({"y": 100 + 30 * peaks + np.random.default_rng(0).normal(size=150)}, weeks)
-    assert not analyse(data, later=1).significant
-    assert np.ptp(bounds(analyse(data[:"2019-09"], later=1))) < 8
+    peak, calm = analyse(data, later=1), analyse(data[:"2019-09"], later=1)
+    monkeypatch.setattr("bvs_pymc.impact.slips._FOLLOWING", 0)
+    assert analyse(data, later=1).significant and not peak.significant
+    assert np.ptp(bounds(calm)) < 1.1 * np.ptp(bounds(analyse(data[:"2019-09"], later=1)))
