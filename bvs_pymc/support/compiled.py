@@ -158,6 +158,13 @@ def dot(left: Floats, right: Floats) -> float:
     return result
 
 
+@nonallocating
+def copy(source: Floats, target: Floats) -> None:
+    """Slice assignment, without the checks that make it slow to compile and to run."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
 LOG_2 = 0.6931471805599453
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ROUNDER = 1.5 * 2.0**52

@@ -54,14 +54,22 @@ class _EntryLibrary(_Library):
         super().finalize()
 
     def _optimize_final_module(self) -> None:
-        """One pass, where numba makes two. Unrolling adds a third to the code, and no speed."""
+        """Unlike numba, tidy before inlining, when there is least code, and unroll no loops.
+
+        Unrolling adds a third to the code, and no speed. The counting of references has to be
+        pruned first, since it keeps a loop that reads a tuple's array from vectorising.
+        """
         options = llvm.create_pipeline_tuning_options(speed_level=3)
         options.loop_vectorization, options.slp_vectorization = True, False
         options.loop_unrolling = False
-        builder = llvm.create_pass_builder(self._codegen._tm, options)
-        passes = builder.getModulePassManager()
-        passes.add_refprune_pass()
-        passes.run(self._final_module, builder)
+        first, second = (llvm.create_pass_builder(self._codegen._tm, options) for _ in range(2))
+        tidying, optimising = llvm.create_new_module_pass_manager(), second.getModulePassManager()
+        tidying.add_sroa_pass()
+        tidying.add_simplify_cfg_pass()
+        tidying.add_instruction_combine_pass()
+        for passes, builder in ((tidying, first), (optimising, second)):
+            passes.add_refprune_pass()
+            passes.run(self._final_module, builder)
 
 
 def _link_callees(library: Any, module: Any, public: set[str]) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from bvs_pymc.engines.gibbs.slice import slice_step
 from bvs_pymc.families.ordinal.interval import FAR, total_log_interval, truncate
 from bvs_pymc.support.arrays import Floats, Ints
-from bvs_pymc.support.compiled import dot, kernel, nonallocating, total
+from bvs_pymc.support.compiled import copy, dot, kernel, nonallocating, total
 from bvs_pymc.support.references import by_reference
 
 _LONGEST_STEP = 4.0
@@ -199,9 +199,9 @@ def move_without_latent(
         proposed = _log_density(probit, state, beta, cutpoints, eta)
         if proposed + log_jacobian - current > -rng.standard_exponential():
             current = proposed
-            _copy(beta, state.beta)
-            _copy(cutpoints, state.cutpoints)
-            _copy(eta, state.eta)
+            copy(beta, state.beta)
+            copy(cutpoints, state.cutpoints)
+            copy(eta, state.eta)
 
 
 @nonallocating
@@ -244,10 +244,3 @@ def _slab_misfit(probit: Probit, beta: Floats) -> float:
     for column in range(len(beta)):
         misfit += probit.precision[column] * beta[column] ** 2
     return misfit
-
-
-@nonallocating
-def _copy(source: Floats, target: Floats) -> None:
-    """Several times quicker than numba's slice assignment, which allows for overlap."""
-    for index in range(len(source)):
-        target[index] = source[index]

@@ -31,7 +31,7 @@ from bvs_pymc.families.series.kalman.filter import (
 from bvs_pymc.families.series.kalman.system import System, set_parameters
 from bvs_pymc.families.series.mixture import Mixture
 from bvs_pymc.support.arrays import Flags, Floats
-from bvs_pymc.support.compiled import dot, kernel, nonallocating
+from bvs_pymc.support.compiled import copy, dot, kernel, nonallocating
 from bvs_pymc.support.references import by_reference
 
 _PASSES = 3
@@ -199,7 +199,7 @@ def _move_parameters(
     moved = False
     for attempt in range(walks + arrays.ridge_steps + arrays.independent_steps):
         coordinate = (draw + attempt) % size
-        _copy(state.point, point)
+        copy(state.point, point)
         if attempt < walks:
             step = state.steps[coordinate] * rng.standard_normal()
             hastings = proposals.random_walk(arrays.priors, point, coordinate, step)
@@ -218,18 +218,11 @@ def _move_parameters(
         accepted = -rng.standard_exponential() < there - here + hastings
         if accepted:
             here, moved = there, True
-            _copy(point, state.point)
-            _copy(values, state.values)
-            _copy(state.trial_gains.gain.ravel(), state.gains.gain.ravel())
-            _copy(state.trial_gains.inverse_sd, state.gains.inverse_sd)
+            copy(point, state.point)
+            copy(values, state.values)
+            copy(state.trial_gains.gain.ravel(), state.gains.gain.ravel())
+            copy(state.trial_gains.inverse_sd, state.gains.inverse_sd)
         if draw < 0 and attempt < walks:
             state.steps[coordinate] *= np.exp(0.3 * (accepted - _ACCEPTANCE))
     set_parameters(state.system, state.values)
     return moved
-
-
-@nonallocating
-def _copy(source: Floats, target: Floats) -> None:
-    """Slice assignment, without the overlap check that makes it slow to compile and to run."""
-    for i in range(len(source)):
-        target[i] = source[i]
