@@ -12,7 +12,7 @@ import pandas as pd
 
 from bvs_pymc.design.matrix import DataWarning
 from bvs_pymc.impact.spend import check_total, sum_of, uncounted_note
-from bvs_pymc.panel.arguments import make_panel
+from bvs_pymc.panel.arguments import make_panel, refuse_total
 from bvs_pymc.panel.forecasts import fit_units, joint_draws
 from bvs_pymc.panel.result import PanelImpact
 from bvs_pymc.panel.starts import flagged_starts, known_units, stated_starts
@@ -79,6 +79,8 @@ def panel_impact(
     check_number("ci_prob", ci_prob, below=1)
     run = Run(draws, tune, chains, random_seed, progressbar, cores, executor)
     table, notes = wide_table(data, response, unit, time), []
+    if controls is None:
+        refuse_total(table)
     if treated is None:
         rows, between = stated_starts(starts, table)
     else:

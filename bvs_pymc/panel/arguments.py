@@ -25,6 +25,14 @@ def check_values(table: pd.DataFrame, transform: str | None) -> None:
             raise ValueError(f"The response {problem} for {first_cell(wrong)}.")
 
 
+def refuse_total(table: pd.DataFrame) -> None:
+    """A total would be a control that the treatment touches, and would seem a perfect one."""
+    values = table.to_numpy()
+    is_total = np.isclose(2 * values, np.nansum(values, axis=1, keepdims=True), rtol=1e-4, atol=0)
+    if len(totals := table.columns[is_total.all(axis=0)]) == 1:
+        raise ValueError(f"{listed(totals)} is the sum of the other units. Drop its rows.")
+
+
 def make_panel(
     table: pd.DataFrame,
     starts: Starts,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bvs_pymc.design.matrix import DataWarning
 from bvs_pymc.impact.study import MODEL_OPTIONS
-from bvs_pymc.panel.arguments import check_values
+from bvs_pymc.panel.arguments import check_values, refuse_total
 from bvs_pymc.panel.table import wide_table
 from bvs_pymc.planning import arguments
 from bvs_pymc.planning.backtest import backtests
@@ -104,7 +104,7 @@ def plan_experiment(
 
     table = wide_table(data, response, unit, time)
     check_values(table, transform)
-    arguments.refuse_total(table)
+    refuse_total(table)
     required = arguments.units_named("include", include, table)
     barred = arguments.units_named("exclude", exclude, table)
     barred += arguments.units_named("always", options.get("always"), table)

@@ -36,14 +36,6 @@ def _as_list(values: Any) -> list[Any]:
     return [] if values is None else [values]
 
 
-def refuse_total(table: pd.DataFrame) -> None:
-    """A total would be a control that the treatment touches, and would seem a perfect one."""
-    values = table.to_numpy()
-    is_total = np.isclose(2 * values, np.nansum(values, axis=1, keepdims=True), rtol=1e-4, atol=0)
-    if len(totals := table.columns[is_total.all(axis=0)]) == 1:
-        raise ValueError(f"{listed(totals)} is the sum of the other units. Drop its rows.")
-
-
 def unit_costs(costs: Any, table: pd.DataFrame, data: Any, unit: str, time: str) -> pd.Series:
     """By unit, the cost of treating it for one time. It is NaN where none is given."""
     units = table.columns

@@ -160,6 +160,10 @@ def test_proposition_99_holds_the_published_estimate():
     assert row["effect_lower"] < -15.6 < row["effect_upper"] < 0
 
 
+def with_total(long):
+    return pd.concat([long, long.groupby("date")["sales"].sum().reset_index().assign(city="all")])
+
+
 def flagged(long, change):
     on = is_treated(long).astype(float)
     return long.assign(on=on.mask(long["city"].eq("a") & long["date"].eq("2022-07-01"), change))
@@ -191,6 +195,7 @@ def flagged(long, change):
         (lambda d: d.assign(sales=d.sales.mask(d.city == "b", 3)), {}, "not all equal.*'b'"),
         (lambda d: d[(d.city != "b") | (d.date < "2022-09")], {}, "from its start on.*'b'"),
         (lambda d: d.replace({"c": "Waco", "d": "waco "}), {}, "spelled in several ways"),
+        (with_total, {}, "'all' is the sum of the other units"),
         (lambda d: d.rename(columns={"date": "day"}), {}, "time names 'date'"),
     ],
 )
