@@ -133,7 +133,7 @@ def _uncounted(panel: Panel) -> list[str]:
             f"All the treated times of {listed(counted.index[counted == 0])} lie on or near "
             "holidays that it never had before. Start the data earlier, or leave out holidays=."
         )
-    lacking = len(panel.treated) - panel.starts - counted
+    lacking = panel.steps[-1] + 1 - panel.steps[panel.starts] - counted
     if not lacking.any():
         return []
     unseen = " or on holidays that never came before" * ("holidays" in panel.options)

@@ -61,7 +61,8 @@ def make_panel(
     rows = np.array([starts[unit] for unit in units])
     _check_rows(table[units], rows)
 
-    left_out = sparse_controls(table[others], rows).difference(always, sort=False)
+    needed = table[units].notna().any(axis=1).to_numpy()
+    left_out = sparse_controls(table[others], needed, rows).difference(always, sort=False)
     kept = table[others].drop(columns=left_out)
     notes = [f"Left out, for too many missing values: {listed(left_out)}."] * bool(len(left_out))
     usable = kept.notna().any(axis=1).to_numpy()

@@ -85,7 +85,7 @@ def in_time(panel: Panel, count: int, length: int | None, run: Run) -> pd.DataFr
         check_count("length", length, least=1)
     # By default the placebos last as long as the treatment, if the history has room for that.
     room = int(np.median(_room(panel)))
-    length = max(1, min(panel.lengths.max(), room // 2)) if length is None else length
+    length = max(1, min(int(panel.lengths.max()), room // 2)) if length is None else length
     furthest = max(length, min(room, 2 * int(np.median(panel.starts)) // 3))
     panels = []
     for lead in np.unique(np.linspace(length, furthest, count).round().astype(int))[::-1]:

@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 
 from bvs_pymc.support.arguments import listed
-from bvs_pymc.support.arrays import Floats, Ints
+from bvs_pymc.support.arrays import Flags, Floats, Ints
 
 MOST_MISSING = 0.3
 _ROUNDS = 20
 
 
-def sparse_controls(controls: pd.DataFrame, starts: Ints) -> pd.Index:
-    """The controls that lack too many of the times before a start, or of those after one.
+def sparse_controls(controls: pd.DataFrame, needed: Flags, starts: Ints) -> pd.Index:
+    """The controls that lack too many `needed` times before a start, or of those after one.
 
     Where most controls do, the more complete half stays.
     """
-    missing = controls.isna()
-    shares = np.maximum(missing.iloc[: starts.max()].mean(), missing.iloc[starts.min() :].mean())
+    missing, rows = controls[needed].isna(), np.flatnonzero(needed)
+    shares = np.maximum(missing[rows < starts.max()].mean(), missing[rows >= starts.min()].mean())
     return controls.columns[(shares > max(MOST_MISSING, shares.median())) | (shares == 1)]
 
 

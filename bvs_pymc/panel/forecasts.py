@@ -88,7 +88,7 @@ def rough_count(panel: Panel) -> int:
 def _draws(panel: Panel, least: int) -> int:
     lengths = panel.lengths
     tails = _FITTED_DRAWS_A_TAIL * 2 / (1 - panel.ci_prob)
-    count = int(max(least, tails, _FORECASTS_A_ROW * lengths.max()))
+    count = max(least, int(tails), _FORECASTS_A_ROW * int(lengths.max()))
     if count * lengths.sum() > MOST_VALUES:
         raise ValueError(
             f"{count:,} draws of {lengths.sum():,} treated cells pass the limit of "

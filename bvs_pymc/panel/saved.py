@@ -41,6 +41,8 @@ def restore(idata: Any, section: dict[str, Any]) -> tuple[dict[str, Any], Sums |
         Sums(**section[key], predicted=draws[f"counterfactual_{key}"].to_numpy()[0])
         for key in ("by_unit", "by_time_since_start")
     )
+    # A saved table does not keep the name of its columns' axis, as an index does.
+    section["treated"].columns = by_unit.actual.index
     fields = {
         **{field: section[key] for key, field in _RESULT.items()},
         "_panel": Panel(**{field: section[key] for key, field in _PANEL.items()}),

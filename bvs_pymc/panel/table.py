@@ -22,6 +22,8 @@ def wide_table(data: Any, response: str, unit: str, time: str) -> pd.DataFrame:
     rows = _rows(data, {"response": str(response), "unit": str(unit), "time": str(time)})
     values, labels, spellings = (column for _, column in rows.items())
     columns, units = pd.factorize(labels.astype(object), sort=True)
+    if any(isinstance(label, tuple) for label in units):
+        raise ValueError(f"Column {unit!r} holds tuples. Join their parts into one label.")
     tables.refuse_alike(unit, list(units), "give them names that differ by more")
     if pd.Index(units.map(str)).has_duplicates:
         raise ValueError(f"Column {unit!r} has the same label as a number and as text.")

@@ -130,6 +130,13 @@ def test_an_unbalanced_panel_gives_nearly_the_same(impact, long, analyse):
     np.testing.assert_allclose(other.by_unit()["effect"], impact.by_unit()["effect"], atol=1)
 
 
+def test_a_control_on_other_dates_is_left_out(long, analyse):
+    moved = long.assign(date=long["date"] + pd.to_timedelta(14 * long["city"].eq("c"), "D"))
+    with pytest.warns(bvs.DataWarning, match="too many missing values: 'c'"):
+        impact = analyse(moved)
+    assert_frame_equal(impact.summary(), analyse(long[long["city"] != "c"]).summary())
+
+
 def test_a_start_between_two_rows_fits_neither(long, analyse):
     with pytest.warns(bvs.DataWarning, match="between two times"):
         impact = analyse(lifted(long), starts={"a": "2022-05-15", "c": None})
