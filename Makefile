@@ -1,6 +1,6 @@
-# Each target makes its own environment, so a fresh clone needs only Python 3.12+ and make.
-PYTHON ?= $(shell for name in python3 python3.13 python3.12; do \
-	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null \
+# Each target makes its own environment, so a fresh clone needs only Python 3.14 and make.
+PYTHON ?= $(shell for name in python3.14 python3; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null \
 	&& echo $$name && break; done)
 PYTEST := OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 KERNEL_TESTS := $(addprefix tests/, linear/test_sweep.py linear/test_enumerator.py \
@@ -39,12 +39,12 @@ notebooks: .venv/installed
 # `make benchmarks ONLY="enumeration glm"` runs some of them.
 benchmarks: .venv/installed
 	.venv/bin/pip install --quiet --editable ".[benchmarks]"
-	PYTHON=.venv/bin/python bash benchmarks/peers.sh
+	bash benchmarks/peers.sh
 	.venv/bin/python -m benchmarks $(ONLY)
 
 .venv/installed: EXTRAS = [dev]
 .venv/installed .venv-demo/installed: pyproject.toml
-	@test -n "$(PYTHON)" || { echo "Python 3.12 or newer is needed: set PYTHON=..."; exit 1; }
+	@test -n "$(PYTHON)" || { echo "Python 3.14 is needed: set PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --editable ".$(EXTRAS)"
 	touch $@

@@ -89,7 +89,7 @@ def print_table(title: str, rows: Iterable[Mapping[str, Any]]) -> None:
     cells.insert(1, ["-" * width for width in widths])
     print(f"\n{title}\n")
     for line in cells:
-        print(f"| {' | '.join(map(str.ljust, line, widths))} |", flush=True)
+        print(f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |", flush=True)
 
 
 def _figure(value: Any) -> str:

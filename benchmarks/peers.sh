@@ -5,17 +5,21 @@ set -eu
 
 peers=${BVS_PEERS:-$(cd "$(dirname "$0")" && pwd)/.peers}
 
+conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "The peers need micromamba, mamba or conda on the PATH." >&2
+    exit 1
+}
+
+create() {
+    "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+
 if ! "$peers/r/bin/Rscript" -e 'library(BMS); library(BoomSpikeSlab); library(MCMCpack); library(susieR)' >/dev/null 2>&1; then
-    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "The R peers need micromamba, mamba or conda on the PATH." >&2
-        exit 1
-    }
-    "$conda" create --yes --quiet --prefix "$peers/r" --override-channels --channel conda-forge \
-        r-bms r-boomspikeslab r-mcmcpack r-susier
+    create "$peers/r" r-bms r-boomspikeslab r-mcmcpack r-susier
 fi
 
 if ! "$peers/py/bin/python" -c 'import causal_impact, panelkit' >/dev/null 2>&1; then
-    "${PYTHON:-python3}" -m venv "$peers/py"
+    create "$peers/py" python=3.13 pip  # bsts-causalimpact has no build for a later one.
     "$peers/py/bin/pip" install --quiet bsts-causalimpact panelkit
 fi
 

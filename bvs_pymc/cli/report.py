@@ -32,11 +32,11 @@ class Plot(NamedTuple):
     """
 
     caption: str
-    draw: Callable[[], "Figure"]
+    draw: Callable[[], Figure]
     leads: bool = False
 
     @classmethod
-    def named(cls, name: str, caption: str, result: object, leads: bool = False) -> "Plot":
+    def named(cls, name: str, caption: str, result: object, leads: bool = False) -> Plot:
         """The plot ``plot_<name>`` of a result. Looking it up imports matplotlib, so that waits."""
         return cls(caption, lambda: getattr(bvs_pymc, f"plot_{name}")(result), leads)
 

@@ -31,7 +31,7 @@ def parse_specification(flag: str, text: str | None, names: tuple[str, ...]) -> 
         arguments, keywords = _literal_arguments(
             f"{name}{bracket}{rest}" if bracket else f"{name}()"
         )
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise ValueError(
             f"{flag} {text!r} cannot be read. Write {_usage(kind)}, with plain values."
         ) from None

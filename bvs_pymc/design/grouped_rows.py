@@ -41,7 +41,7 @@ class GroupedRows:
     @classmethod
     def of(
         cls, X: Floats, y: Floats, weights: Floats | None, codes: Ints, prior: tuple[float, float]
-    ) -> "GroupedRows":
+    ) -> GroupedRows:
         """`prior` is the mean and the precision of the common intercept, where X is 0."""
         values, sizes = np.vstack([X.T, y]).T, np.bincount(codes, weights).astype(float)
         means = np.vstack([group_means(values, weights, codes), np.zeros(values.shape[1])])
@@ -86,7 +86,7 @@ class GroupedRows:
             effects[part] = rng.normal(kept * own, sd[part][:, None] * np.sqrt(kept / self.sizes))
         return common, effects
 
-    def of_columns(self, columns: Ints) -> "GroupedRows":
+    def of_columns(self, columns: Ints) -> GroupedRows:
         """The same for some of the columns."""
         kept = np.r_[columns, -1].astype(np.int64)
         within = np.linalg.qr(self.within[:, kept], mode="r")

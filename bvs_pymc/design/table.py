@@ -67,7 +67,7 @@ def blanks_as_gaps(table: pd.DataFrame) -> pd.DataFrame:
         values = table[name]
         try:
             distinct = values.unique()
-        except (TypeError, NotImplementedError):
+        except TypeError, NotImplementedError:
             raise ValueError(
                 f"Column {name!r} holds lists or the like. Give each cell one value."
             ) from None

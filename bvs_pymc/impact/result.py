@@ -148,7 +148,7 @@ class CausalImpact(Printed):
         )
 
     @cached_property
-    def idata(self) -> "xr.DataTree":
+    def idata(self) -> xr.DataTree:
         """The fit's draws, with ``counterfactual`` by time in ``posterior_predictive``."""
         import xarray as xr
 

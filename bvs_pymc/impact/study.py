@@ -164,7 +164,7 @@ class Study:
         likeness = np.abs((y - y.mean()) @ centred) / np.linalg.norm(centred, axis=0)
         return numbers.columns[usable][np.argsort(-likeness, kind="stable")].tolist()
 
-    def of_control(self, name: str, others: Collection[str]) -> "Study":
+    def of_control(self, name: str, others: Collection[str]) -> Study:
         """The same study with a control as the response. The real response takes no part."""
         controls = dict.fromkeys([*self.forced, *(other for other in others if other != name)])
         table = self.table[[name, *controls]].astype({name: float})
@@ -190,7 +190,7 @@ class Study:
         options = {key: for_terms(value, controls) for key, value in self.options.items()}
         return {**options, "always": [name for name in self.forced if name in controls]}
 
-    def earlier(self, pre_rows: int, lead: int, length: int) -> "Study":
+    def earlier(self, pre_rows: int, lead: int, length: int) -> Study:
         """The same study as if the intervention had come `lead` rows after the first `pre_rows`."""
         table = self._used.iloc[: pre_rows + lead + length]
         study = replace(self, table=table, pre_rows=pre_rows, post_start=pre_rows + lead)

@@ -54,7 +54,7 @@ class OwnEffects:
         self.draws = response.draws(posterior, _MOST_DRAWS)
         try:
             average = pt.mean(mean(response.variable))
-        except (NotImplementedError, UndefinedMomentException):
+        except NotImplementedError, UndefinedMomentException:
             raise ValueError(
                 f"PyMC knows no mean of {response.name!r}, so it has no marginal effects. Compare "
                 "pm.sample_posterior_predictive on two tables."

@@ -179,7 +179,7 @@ class PanelImpact(Printed):
         return self._backtest and pd.Series(self._backtest.outcome(self.ci_prob))
 
     @cached_property
-    def idata(self) -> "xr.DataTree":
+    def idata(self) -> xr.DataTree:
         """Joint draws of the counterfactual's sums, by unit and by time since the start."""
         import xarray as xr
 
@@ -229,7 +229,7 @@ class PanelImpact(Printed):
         return saved.describe(self)
 
     @classmethod
-    def _restore(cls, idata: "xr.DataTree", section: dict[str, Any]) -> Self:
+    def _restore(cls, idata: xr.DataTree, section: dict[str, Any]) -> Self:
         fields, earlier = saved.restore(idata, section)
         impact = cls(**fields)
         impact.idata, impact._backtest = idata, earlier

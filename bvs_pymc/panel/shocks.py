@@ -50,7 +50,7 @@ class Shocks(NamedTuple):
     probability: Floats
 
     @classmethod
-    def given(cls, errors: Floats, weights: Floats, controls: int) -> "Shocks":
+    def given(cls, errors: Floats, weights: Floats, controls: int) -> Shocks:
         """From (row, unit) standardised errors, NaN where there is none, and the units' weights."""
         base, errors = 1 / (controls + 1), errors / np.sqrt(np.nanmean(errors**2, axis=0))
         errors = errors[np.sum(~np.isnan(errors), axis=1) > 1][-_MOST_ROWS:]

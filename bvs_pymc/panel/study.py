@@ -71,7 +71,7 @@ class Panel:
             studies.append(replace(study, options=options))
         return studies
 
-    def earlier(self, leads: Ints, lengths: Ints) -> "Panel":
+    def earlier(self, leads: Ints, lengths: Ints) -> Panel:
         """As if each unit had been treated `leads` rows sooner, for up to `lengths` rows.
 
         No row from a real start on takes part.
@@ -80,6 +80,6 @@ class Panel:
         treated = self.treated.where(rows < starts + np.minimum(lengths, leads))
         return replace(self, treated=treated, starts=starts)
 
-    def only(self, units: Ints) -> "Panel":
+    def only(self, units: Ints) -> Panel:
         """The panel with some of its treated units, by position."""
         return replace(self, treated=self.treated.iloc[:, units], starts=self.starts[units])

@@ -42,7 +42,7 @@ class Sums(NamedTuple):
         )
         return float(joint / unrelated) if unrelated else 1.0
 
-    def take(self, groups: Any) -> "Sums":
+    def take(self, groups: Any) -> Sums:
         """Some of the groups, by position."""
         return Sums(self.actual.iloc[groups], self.cells[groups], self.predicted[:, groups])
 

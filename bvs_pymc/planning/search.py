@@ -66,7 +66,8 @@ def best_sets(
     for _ in range(starts):
         members = choice.cheapest
         for place in places:
-            members = rng.choice(choice.exchanges(members, place))
+            sets = choice.exchanges(members, place)
+            members = sets[rng.choice(len(sets))]
         for _ in range(_MOST_PASSES):
             before = members
             for place in places:

@@ -58,7 +58,7 @@ def _independent_sums(log_odds: Floats, size_weight: Floats) -> tuple[Floats, Fl
     values, group, counts = np.unique(log_odds, return_inverse=True, return_counts=True)
     length = max(int(np.isfinite(size_weight).sum()), 1)
     times = partial(_product, length=length)
-    factors = list(map(_binomial, values, counts))
+    factors = list(map(_binomial, values, counts, strict=True))
     before = list(accumulate(factors, times, initial=np.zeros(1)))
     by_size = before[-1] + size_weight[:length]
     if not size_weight.any():

@@ -29,7 +29,7 @@ class Columns(NamedTuple):
     rows: float
 
     @classmethod
-    def of(cls, X: Floats, terms: Sequence[str], widths: Ints, rows: float) -> "Columns":
+    def of(cls, X: Floats, terms: Sequence[str], widths: Ints, rows: float) -> Columns:
         """From the columns themselves, or any matrix that has their inner products."""
         return cls(terms, widths, np.einsum("ij,ij->j", X, X), rows)
 

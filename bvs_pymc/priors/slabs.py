@@ -24,7 +24,7 @@ class Slab(ABC):
     needs_columns: ClassVar[bool] = True
     """Whether it is built from X'X."""
 
-    def filled(self, columns: Columns) -> "Slab":
+    def filled(self, columns: Columns) -> Slab:
         """The slab with its defaults filled in."""
         return self
 

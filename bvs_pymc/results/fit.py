@@ -313,7 +313,7 @@ class Fit(Printed):
         return tables.flat_draws(self.posterior, name)
 
     @cached_property
-    def idata(self) -> "xr.DataTree":
+    def idata(self) -> xr.DataTree:
         """The draws for ArviZ. Those of an exact fit are independent, and form one chain."""
         from bvs_pymc.results.labelled import as_datatree
 

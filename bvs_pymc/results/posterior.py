@@ -29,7 +29,7 @@ class Lazy[T]:
         return self._compute()
 
     @staticmethod
-    def of[V](value: V) -> "Lazy[V]":
+    def of[V](value: V) -> Lazy[V]:
         """A value that is known already."""
         return Lazy(_identity, value)
 

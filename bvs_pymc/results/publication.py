@@ -27,7 +27,7 @@ class Table(pd.DataFrame):
     """A DataFrame of rounded text. Its writers are pandas' own, but escape every name."""
 
     @property
-    def _constructor(self) -> type["Table"]:
+    def _constructor(self) -> type[Table]:
         return Table
 
     def to_markdown(self, *arguments: Any, **options: Any) -> Any:

@@ -51,7 +51,7 @@ class Rows(NamedTuple):
             design.encoder(table) if X is None else X, design.offset_of(table), group, weight
         )
 
-    def take(self, rows: Any) -> "Rows":
+    def take(self, rows: Any) -> Rows:
         """Some of the rows."""
         return Rows(*(part[rows] for part in self))
 
@@ -67,7 +67,7 @@ class Observed(NamedTuple):
         """Those of a builder's own rows."""
         return cls(np.asarray(model._observed()["y"][1]), model.design.per_row)
 
-    def take(self, rows: Any) -> "Observed":
+    def take(self, rows: Any) -> Observed:
         """Some of the rows."""
         return Observed(self.y[rows], {name: part[rows] for name, part in self.per_row.items()})
 

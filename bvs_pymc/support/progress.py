@@ -14,7 +14,7 @@ _NOTICE = (
     "is kept on disk, so later fits start at once."
 )
 
-_watched: list["Progress"] = []
+_watched: list[Progress] = []
 """The work that is under way, and whose progress the user asked to see."""
 
 

@@ -79,7 +79,7 @@ class Block:
         sources = tuple(variable for variable in named if variable in reached)
         model.named_vars[self.slab].tag.spike_slab = replace(self, sources=sources)
 
-    def within(self, model: Any) -> "Block":
+    def within(self, model: Any) -> Block:
         """The block over a model's own variables, which ``pm.observe`` and ``pm.do`` copy."""
         own = {source: model.named_vars[source.name] for source in self.sources}
         changes = {source: copy for source, copy in own.items() if source is not copy}

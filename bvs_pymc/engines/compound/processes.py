@@ -63,10 +63,9 @@ def _serve(tasks: Sequence[Task[Any]], own: range, done: Any, receiver: Any, sen
 
 
 def _may_fork() -> bool:
-    default = multiprocessing.get_all_start_methods()[0]
     return (
-        (multiprocessing.get_start_method(allow_none=True) or default) == "fork"
-        and sys.platform != "darwin"  # Apple's BLAS crashes in a forked process.
+        sys.platform == "linux"  # Windows cannot fork, and Apple's BLAS crashes after one.
+        and multiprocessing.get_start_method(allow_none=True) != "spawn"  # The user's choice.
         and not multiprocessing.current_process().daemon  # A Pool's worker may have no children.
         and threading.current_thread() is threading.main_thread()  # Others may be holding locks.
     )

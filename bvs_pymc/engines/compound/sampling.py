@@ -135,7 +135,7 @@ class CompoundSampler:
                 return run_rounds(advance, positions, run, _LENGTHS, run_tasks)
         return run_rounds(chain.advance, positions, run, _LENGTHS, _run_alone)
 
-    def _compile(self, modes: Modes, tick: Tick) -> "_Chain":
+    def _compile(self, modes: Modes, tick: Tick) -> _Chain:
         """numba compiles or loads a function at its first call, which each fork would repeat."""
         point = self._at(modes.best)
         self._has_density(point)

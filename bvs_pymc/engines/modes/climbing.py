@@ -58,11 +58,11 @@ class Climber:
         self.swappable[space.rules.ravel()] = False
         self._reached: dict[bytes, Peak] = {}
 
-    def at(self, model: Flags) -> "Point":
+    def at(self, model: Flags) -> Point:
         """A model, scored."""
         return Point(self, model)
 
-    def possible(self, model: Flags) -> "Point":
+    def possible(self, model: Flags) -> Point:
         """A model, less terms that the prior forbids or whose columns depend on the others."""
         rng = np.random.default_rng(0)
         while True:

@@ -54,7 +54,7 @@ class Modes:
     twins: Ints | tuple[()] = ()
 
     @classmethod
-    def unsearched(cls, space: ModelSpace) -> "Modes":
+    def unsearched(cls, space: ModelSpace) -> Modes:
         """For where there is nothing to find, or no need to."""
         return cls(space, [space.forced], [space.forced])
 

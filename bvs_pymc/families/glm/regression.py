@@ -145,7 +145,7 @@ class GLMRegression(Selection):
         X, ridge = self.X[:, columns], np.diag(self.slab.ridge[columns])
         return self.slab.gram_weight * X.T @ X + ridge if self.slab.gram_weight else ridge
 
-    def with_spike_as_term(self) -> "GLMRegression":
+    def with_spike_as_term(self) -> GLMRegression:
         """The same model under SSVS, with no spike. Any other slab leaves it as it is.
 
         Each coefficient is the sum of two: one from the spike, in a last, forced term that repeats

@@ -57,7 +57,7 @@ class Surrogate:
         self.rows = self.working.whitened(regression.predictors)
         self.response = self.working.whitened(self.working.response)
 
-    def extended(self, terms: Flags) -> "Surrogate":
+    def extended(self, terms: Flags) -> Surrogate:
         """The one about this model with other terms put in, as far as the slab allows."""
         model = self.model.copy()
         for term in np.flatnonzero(terms & ~model):

@@ -137,7 +137,7 @@ class Linear(Builder):
     @staticmethod
     def from_summaries(
         correlation: Any, z: Any, rows: int, names: Collection[Any] | None = None, **options: Any
-    ) -> "Linear":
+    ) -> Linear:
         """The model of data that are known only by their summaries, with standardised coefficients.
 
         Parameters

@@ -60,7 +60,7 @@ class Regression(Selection):
         """Whether the evidence depends on more than a model's fit and size."""
         return self.slab.has_determinant or self.slab_X is not None
 
-    def given_ratio(self, ratio: float) -> "Regression":
+    def given_ratio(self, ratio: float) -> Regression:
         """The regression without groups that this is, if their intercepts have sd `ratio` σ."""
         assert self.groups is not None
         rows = self.groups.rows_at(ratio)

@@ -76,7 +76,7 @@ class SeriesFit(Fit):
         columns |= {"error": error, "sd": sd, "standardized": error / sd}
         return pd.DataFrame(columns, index=series.design.rows.index)
 
-    def states(self, most: int | None = None) -> "States":
+    def states(self, most: int | None = None) -> States:
         """The arrays under these tables, for up to `most` of the draws."""
         from bvs_pymc.families.series.states import States
 

@@ -26,7 +26,7 @@ class Volatility(NamedTuple):
     degrees: float = np.inf
 
     @classmethod
-    def given(cls, sums: Floats, rests: Floats, may_narrow: bool) -> "Volatility":
+    def given(cls, sums: Floats, rests: Floats, may_narrow: bool) -> Volatility:
         """The posterior, from the size of each control's errors in sds of its forecast."""
         least = 0.0 if may_narrow else 1.0
         scale, rest = (max(_scale(scores), least) for scores in (sums, rests))

@@ -41,7 +41,7 @@ class Pool(NamedTuple):
     inclusion: Floats
     size: Floats
 
-    def pooled(self) -> "Pool":
+    def pooled(self) -> Pool:
         """The mixture over the first axis."""
         log_weight, share = normalise(self.log_weight, axis=0)
         mean, noise, inclusion, size = (
@@ -53,7 +53,7 @@ class Pool(NamedTuple):
         covariance = np.einsum("i...,i...jk->...jk", share, spread)
         return Pool(log_weight, mean, covariance, noise, inclusion, size)
 
-    def plus(self, other: "Pool | None") -> "Pool":
+    def plus(self, other: Pool | None) -> Pool:
         """The mixture of two."""
         if other is None:
             return self
