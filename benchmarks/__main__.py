@@ -20,7 +20,6 @@ NAMES = (
     "placebo",
     "staggered",
     "plans",
-    "intervals",
     "spikeslab",
     "scale",
 )

@@ -8,22 +8,20 @@ Nothing is known to have happened, so an interval should hold 0. Both sides mode
 error is that of the mean log. Width is that of the 95% interval, over the actual average.
 """
 
-import argparse
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .measure import check_close, print_table
-from .panels import HELD_OUT, Panel
+from .measure import print_table
+from .panels import Case, as_long_logs
 from .peers import run_peer
-from .placebo import as_long_logs, our_scores
 
 LEVEL_SDS = {"peer": 0.01, "peer, wide": 0.1}
 SEASONS = {"D": 7, "QS-JAN": 4}
 
 
-def peer_scores(cases: list[Any], level_sd: float) -> np.ndarray:
+def peer_scores(cases: list[Case], level_sd: float) -> np.ndarray:
     """By case: the squared error, whether the interval holds 0, and its width."""
     seasons = SEASONS.get(getattr(cases[0][0].index, "freqstr", None), 0)
     found = run_peer("causalimpact_effects.py", as_long_logs(cases), seasons, level_sd)
@@ -31,24 +29,20 @@ def peer_scores(cases: list[Any], level_sd: float) -> np.ndarray:
     return np.c_[effect**2, (lower <= 0) & (upper >= 0), np.exp(-lower) - np.exp(-upper)]
 
 
-def compare(name: str, panel: Panel, most: int) -> list[dict[str, Any]]:
+def compare(name: str, cases: list[Case], ours: np.ndarray) -> list[dict[str, Any]]:
     """A row for each side, on the same cases."""
-    cases = list(panel.cases(most))
     sides = {side: peer_scores(cases, sd) for side, sd in LEVEL_SDS.items()}
     rows = []
-    for side, scores in {"bvs_pymc": our_scores(cases), **sides}.items():
+    for side, scores in {"bvs_pymc": ours, **sides}.items():
         square, coverage, width = scores.mean(axis=0)
         figures = {"RMSE": np.sqrt(square), "coverage": coverage, "width": width}
         rows.append({"panel": name, "side": side, "cases": len(cases), **figures})
     return rows
 
 
-def main() -> None:
-    """Print the figures by panel and over all, and fail if our intervals do not hold."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=60, help="the most cases from each panel")
-    most = parser.parse_args().cases
-    rows = [row for name, panel in HELD_OUT.items() for row in compare(name, panel, most)]
+def beside_causalimpact(cases: dict[str, list[Case]], scores: dict[str, np.ndarray]) -> None:
+    """Print the figures by panel and over all, from each panel's cases and our scores on them."""
+    rows = [row for name in cases for row in compare(name, cases[name], scores[name])]
     print_table("Held-out panels, beside bsts-causalimpact", rows)
     sides = dict(list(pd.DataFrame(rows).set_index("panel").groupby("side")))
     ours, overall = sides["bvs_pymc"], []
@@ -58,8 +52,3 @@ def main() -> None:
             row[f"{figure} over ours"] = np.exp(np.log(table[figure] / ours[figure]).mean())
         overall.append(row)
     print_table("Over all, with the ratios' geometric means", overall)
-    check_close("our coverage", overall[0]["coverage"], 0.95, 0.05)
-
-
-if __name__ == "__main__":
-    main()

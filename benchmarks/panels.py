@@ -12,6 +12,9 @@ import bvs_pymc as bvs
 _WEEKDAYS = np.array([-1, -0.5, 0, 0.2, 0.8, 1, 0.5])
 GEO_LENGTH = 15
 
+type Case = tuple[pd.DataFrame, str, int]
+"""A table, its response, and its rows before the intervention."""
+
 
 class Panel(NamedTuple):
     """A wide table, and the stretches of it to forecast, each as (first row, first later row)."""
@@ -20,13 +23,24 @@ class Panel(NamedTuple):
     stretches: tuple[tuple[int, int], ...]
     length: int
 
-    def cases(self, most: int) -> Iterator[tuple[pd.DataFrame, str, int]]:
-        """Up to `most` evenly spread cases: a table, its response, and its rows before."""
+    def cases(self, most: int) -> Iterator[Case]:
+        """Up to `most` evenly spread cases."""
         table = self.load().astype(float)
         every = [(name, *stretch) for stretch in self.stretches for name in table]
         for index in np.unique(np.linspace(0, len(every) - 1, most).round().astype(int)):
             name, first, later = every[index]
             yield table.iloc[first : later + self.length], name, later - first
+
+
+def as_long_logs(cases: list[Case]) -> pd.DataFrame:
+    """The cases as one table for a peer's script, in which unit 0 is the response."""
+    parts = []
+    for number, (table, response, before) in enumerate(cases):
+        logs = np.log(table[[response, *table.columns.drop(response)]].to_numpy())
+        units = np.tile(np.arange(logs.shape[1]), len(logs))
+        parts.append(pd.DataFrame({"case": number, "before": before, "unit": units}))
+        parts[-1]["value"] = logs.ravel()
+    return pd.concat(parts)
 
 
 def _wide(package: str, name: str, time: str, unit: str, value: str) -> pd.DataFrame:
@@ -118,7 +132,7 @@ HELD_OUT = {
 """These played no part in choosing them."""
 
 
-def geo(seed: int, controls: int = 20, before: int = 90) -> tuple[pd.DataFrame, str, int]:
+def geo(seed: int, controls: int = 20, before: int = 90) -> Case:
     """A case from Recast's 2026 study of geo-testing tools, with no lift added.
 
     Sales are b (1 + 0.001 t) (1 + 0.1 d_t) exp(0.2 √(b / mean b) e_t), for a log-normal size b, a

@@ -15,14 +15,13 @@ import pandas as pd
 
 import bvs_pymc as bvs
 
+from .intervals import beside_causalimpact
 from .measure import check_close, print_table
-from .panels import CHOSEN_ON, HELD_OUT, Panel, geo
+from .panels import CHOSEN_ON, HELD_OUT, Case, as_long_logs, geo
 from .peers import run_peer
 
 DRAWS, LIFT = 250, 0.075
 GEO = {"20 controls, 90 days before": (20, 90), "30 days before": (20, 30), "9 controls": (9, 90)}
-
-type Case = tuple[pd.DataFrame, str, int]
 
 
 def _analyses(cases: Iterable[Case], **options: Any) -> Iterator[bvs.CausalImpact]:
@@ -31,17 +30,6 @@ def _analyses(cases: Iterable[Case], **options: Any) -> Iterator[bvs.CausalImpac
         yield bvs.causal_impact(
             table, response, *periods, draws=DRAWS, random_seed=seed, progressbar=False, **options
         )
-
-
-def as_long_logs(cases: list[Case]) -> pd.DataFrame:
-    """The cases as one table for a peer's script, in which unit 0 is the response."""
-    parts = []
-    for number, (table, response, before) in enumerate(cases):
-        logs = np.log(table[[response, *table.columns.drop(response)]].to_numpy())
-        units = np.tile(np.arange(logs.shape[1]), len(logs))
-        parts.append(pd.DataFrame({"case": number, "before": before, "unit": units}))
-        parts[-1]["value"] = logs.ravel()
-    return pd.concat(parts)
 
 
 def our_scores(cases: list[Case]) -> np.ndarray:
@@ -55,10 +43,9 @@ def our_scores(cases: list[Case]) -> np.ndarray:
     return np.array(rows)
 
 
-def real_panel(name: str, panel: Panel, most: int) -> dict[str, Any]:
+def real_panel(name: str, cases: list[Case], scores: np.ndarray) -> dict[str, Any]:
     """Our error beside SDID's, with our intervals' coverage and width."""
-    cases = list(panel.cases(most))
-    square, coverage, width = our_scores(cases).mean(axis=0)
+    square, coverage, width = scores.mean(axis=0)
     sdid = run_peer("sdid.py", as_long_logs(cases))["effect"]
     ours, theirs = np.sqrt(square), np.sqrt(np.mean(sdid**2))
     errors = {"RMSE": ours, "SDID's": theirs, "ratio": ours / theirs}
@@ -86,13 +73,17 @@ def main() -> None:
     arguments = parser.parse_args()
     for part, panels in (("held-out", HELD_OUT), ("chosen-on", CHOSEN_ON)):
         if part in arguments.parts:
-            rows = [real_panel(name, panel, arguments.cases) for name, panel in panels.items()]
+            cases = {name: list(panel.cases(arguments.cases)) for name, panel in panels.items()}
+            scores = {name: our_scores(each) for name, each in cases.items()}
+            rows = [real_panel(name, cases[name], scores[name]) for name in panels]
             print_table(f"Real panels, {part}", rows)
             table = pd.DataFrame(rows)
             coverage = np.average(table["coverage"], weights=table["cases"])
             ratio = np.exp(np.log(table["ratio"]).mean())
             print(f"\nThe ratios' geometric mean is {ratio:.2f}, and {coverage:.1%} are covered.")
             check_close("the coverage", coverage, 0.95, 0.05)
+            if panels is HELD_OUT:
+                beside_causalimpact(cases, scores)
     if "geo" in arguments.parts:
         print_table("Geo experiments", [geo_experiments(name, 3 * arguments.cases) for name in GEO])
 

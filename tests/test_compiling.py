@@ -76,8 +76,9 @@ def add_step(outer):
 
 def test_a_tuple_passed_by_reference_is_read_afresh_and_released():
     values = np.zeros(2)
+    references = sys.getrefcount(values)
     for is_on, step in ((True, 1.0), (False, 2.0), (True, 4.0)):
         assert add_step(Outer(is_on, Inner(values, step))) is values
     assert values.tolist() == [5, 0]
     gc.collect()  # Compiling leaves cycles that hold the first arguments.
-    assert sys.getrefcount(values) == 2
+    assert sys.getrefcount(values) == references

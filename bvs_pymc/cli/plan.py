@@ -80,7 +80,10 @@ def plan(
     """
     long = read_long(file, layout, file_options, costs)
     plans = plan_experiment(
-        *long,
+        long.data,
+        long.response,
+        long.unit,
+        long.time,
         length,
         size,
         include=long.units("--include", include),

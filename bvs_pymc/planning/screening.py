@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import linalg
 
 from bvs_pymc.families.series.seasons import state_and_timeline
 from bvs_pymc.families.series.time.frequency import timelines
@@ -103,7 +102,5 @@ def _precision(white: Floats, spreads: Floats, model: PooledModel) -> Floats:
 
 def _over_stretches(errors: Floats, length: int, model: PooledModel) -> Floats:
     """The standardised error of the sum over each run of rows, from (row, unit) one-step errors."""
-    rows, length = len(errors) + 1, min(length, len(errors))
-    inverse = model.whiten(np.eye(rows, length, length - rows))[-length:]
-    mix = linalg.solve_triangular(inverse.T, np.ones(length))
-    return sliding_window_view(errors, length, axis=0) @ (mix / np.linalg.norm(mix))
+    mix = model.error_mix(np.ones(min(length, len(errors)), dtype=bool))
+    return sliding_window_view(errors, len(mix), axis=0) @ mix

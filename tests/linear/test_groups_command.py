@@ -9,7 +9,7 @@ from linear.test_groups import FORMULA, clustered
 from support import fit
 
 import bvs_pymc as bvs
-from bvs_pymc.cli import main
+from bvs_pymc.cli import run
 
 COMMANDS = [
     ("linear", bvs.Linear),
@@ -18,9 +18,7 @@ COMMANDS = [
 
 
 def status(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main(list(map(str, arguments)))
-    return stop.value.code
+    return run(list(map(str, arguments)))
 
 
 @pytest.mark.parametrize(("command", "family"), COMMANDS)

@@ -215,6 +215,7 @@ def test_what_could_not_be_loaded_is_not_saved(data, path):
 def test_no_field_is_left_out_of_the_file():
     elsewhere = {"no_model", "space", "draws", "models", "stats", "formula"}
     elsewhere |= {"response", "terms", "margins", "offsets"}
+    elsewhere |= {"one_kind"}  # Only a panel's studies are, and those are made again on loading.
     for kind, table in {**FIELDS, Study: STUDY_FIELDS}.items():
         is_record = dataclasses.is_dataclass(kind)
         names = [f.name for f in dataclasses.fields(kind)] if is_record else kind._fields

@@ -21,10 +21,7 @@ _PLAIN_INTEGER = re.compile(r"(0|[1-9]\d{0,14})(\.0)?")
 
 
 class Long(NamedTuple):
-    """A long table, with each row labelled by its line, and the names of its columns.
-
-    These are the first four arguments of `panel_impact` and `plan_experiment`.
-    """
+    """A long table, with each row labelled by its line, and the names of its columns."""
 
     data: pd.DataFrame
     response: str
