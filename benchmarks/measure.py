@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -79,6 +81,11 @@ def check_close(what: str, found: Any, expected: Any, tolerance: float) -> float
     if not difference <= tolerance:
         raise SystemExit(f"Wrong answer: {what} is off by {difference:.3g}, over {tolerance:g}.")
     return difference
+
+
+def workers() -> ProcessPoolExecutor:
+    """A process for each core, for many small analyses that are not timed."""
+    return ProcessPoolExecutor(mp_context=get_context("spawn"))
 
 
 def print_table(title: str, rows: Iterable[Mapping[str, Any]]) -> None:

@@ -7,7 +7,8 @@ average over the actual average, and power is for a lift of 7.5%.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,31 +17,35 @@ import pandas as pd
 import bvs_pymc as bvs
 
 from .intervals import beside_causalimpact
-from .measure import check_close, print_table
-from .panels import CHOSEN_ON, HELD_OUT, Case, as_long_logs, geo
+from .measure import check_close, print_table, workers
+from .panels import CHOSEN_ON, HELD_OUT, Case, Panel, as_long_logs, geo
 from .peers import run_peer
 
 DRAWS, LIFT = 250, 0.075
 GEO = {"20 controls, 90 days before": (20, 90), "30 days before": (20, 30), "9 controls": (9, 90)}
 
 
-def _analyses(cases: Iterable[Case], **options: Any) -> Iterator[bvs.CausalImpact]:
-    for seed, (table, response, before) in enumerate(cases):
-        periods = table.index[[0, before - 1]], table.index[[before, -1]]
-        yield bvs.causal_impact(
-            table, response, *periods, draws=DRAWS, random_seed=seed, progressbar=False, **options
-        )
+def _analyse(seed: int, case: Case, **options: Any) -> bvs.CausalImpact:
+    table, response, before = case
+    periods = table.index[[0, before - 1]], table.index[[before, -1]]
+    options |= {"draws": DRAWS, "random_seed": seed, "progressbar": False, "cores": 1}
+    return bvs.causal_impact(table, response, *periods, **options)
 
 
-def our_scores(cases: list[Case]) -> np.ndarray:
+def _scores(seed: int, case: Case) -> tuple[float, bool, float]:
+    impact = _analyse(seed, case, transform="log")
+    actual, row = impact.study.actual[impact.study.counted], impact.summary().loc["average"]
+    error = np.log(actual).mean() - np.log(impact.forecasts).mean()
+    return error**2, not impact.significant, _width(row)
+
+
+def _width(row: pd.Series) -> float:
+    return (row["effect_upper"] - row["effect_lower"]) / row["actual"]
+
+
+def our_scores(cases: list[Case], pool: Executor) -> np.ndarray:
     """By case: the squared error, whether the interval holds 0, and its width."""
-    rows = []
-    for impact in _analyses(cases, transform="log"):
-        actual, row = impact.study.actual[impact.study.counted], impact.summary().loc["average"]
-        error = np.log(actual).mean() - np.log(impact.forecasts).mean()
-        width = (row["effect_upper"] - row["effect_lower"]) / row["actual"]
-        rows.append((error**2, not impact.significant, width))
-    return np.array(rows)
+    return np.array(list(pool.map(_scores, range(len(cases)), cases)))
 
 
 def real_panel(name: str, cases: list[Case], scores: np.ndarray) -> dict[str, Any]:
@@ -52,40 +57,47 @@ def real_panel(name: str, cases: list[Case], scores: np.ndarray) -> dict[str, An
     return {"panel": name, "cases": len(cases), **errors, "coverage": coverage, "width": width}
 
 
-def geo_experiments(name: str, count: int) -> dict[str, Any]:
+def _geo_scores(name: str, seed: int) -> tuple[bool, bool, float]:
+    impact = _analyse(seed, geo(2027_000 + seed, *GEO[name]))
+    row = impact.summary().loc["average"]
+    return impact.significant, row["effect_lower"] + LIFT * row["actual"] > 0, _width(row)
+
+
+def geo_experiments(name: str, count: int, pool: Executor) -> dict[str, Any]:
     """False alarms, power and width. A lift changes no forecast, so one fit gives all three."""
-    rows = []
-    for impact in _analyses(geo(2027_000 + seed, *GEO[name]) for seed in range(count)):
-        row = impact.summary().loc["average"]
-        found = row["effect_lower"] + LIFT * row["actual"] > 0
-        rows.append(
-            (impact.significant, found, (row["effect_upper"] - row["effect_lower"]) / row["actual"])
-        )
+    rows = list(pool.map(partial(_geo_scores, name), range(count)))
     figures = zip(("false alarms", "power", "width"), np.mean(rows, axis=0), strict=True)
     return {"scenario": name, "cases": count, **dict(figures)}
 
 
+def real_panels(part: str, panels: dict[str, Panel], most: int, pool: Executor) -> None:
+    """Print the figures of some panels, and fail if the intervals do not hold."""
+    cases = {name: list(panel.cases(most)) for name, panel in panels.items()}
+    scores = {name: our_scores(each, pool) for name, each in cases.items()}
+    rows = [real_panel(name, cases[name], scores[name]) for name in panels]
+    print_table(f"Real panels, {part}", rows)
+    table = pd.DataFrame(rows)
+    coverage = np.average(table["coverage"], weights=table["cases"])
+    ratio = np.exp(np.log(table["ratio"]).mean())
+    print(f"\nThe ratios' geometric mean is {ratio:.2f}, and {coverage:.1%} are covered.")
+    check_close("the coverage", coverage, 0.95, 0.05)
+    if panels is HELD_OUT:
+        beside_causalimpact(cases, scores)
+
+
 def main() -> None:
-    """Print the figures, and fail if the intervals do not hold."""
+    """Print the figures."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["held-out", "chosen-on", "geo"])
     parser.add_argument("--cases", type=int, default=60, help="the most cases from each panel")
     arguments = parser.parse_args()
-    for part, panels in (("held-out", HELD_OUT), ("chosen-on", CHOSEN_ON)):
-        if part in arguments.parts:
-            cases = {name: list(panel.cases(arguments.cases)) for name, panel in panels.items()}
-            scores = {name: our_scores(each) for name, each in cases.items()}
-            rows = [real_panel(name, cases[name], scores[name]) for name in panels]
-            print_table(f"Real panels, {part}", rows)
-            table = pd.DataFrame(rows)
-            coverage = np.average(table["coverage"], weights=table["cases"])
-            ratio = np.exp(np.log(table["ratio"]).mean())
-            print(f"\nThe ratios' geometric mean is {ratio:.2f}, and {coverage:.1%} are covered.")
-            check_close("the coverage", coverage, 0.95, 0.05)
-            if panels is HELD_OUT:
-                beside_causalimpact(cases, scores)
-    if "geo" in arguments.parts:
-        print_table("Geo experiments", [geo_experiments(name, 3 * arguments.cases) for name in GEO])
+    with workers() as pool:
+        for part, panels in (("held-out", HELD_OUT), ("chosen-on", CHOSEN_ON)):
+            if part in arguments.parts:
+                real_panels(part, panels, arguments.cases, pool)
+        if "geo" in arguments.parts:
+            rows = [geo_experiments(name, 3 * arguments.cases, pool) for name in GEO]
+            print_table("Geo experiments", rows)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ looks for it. The same effect is put into a random set of as many units. Cases t
 import argparse
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import Executor
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ import pandas as pd
 
 import bvs_pymc as bvs
 
-from .measure import print_table, timed
+from .measure import print_table, timed, workers
 from .panels import CHOSEN_ON, GEO_LENGTH, HELD_OUT, Panel, geo
 
 SIZES, MOST_UNITS, MOST_ROWS, LEAST_POWER = (3, 2, 3, 1), 30, 150, 0.73
@@ -40,10 +42,12 @@ def cases(panel: Panel, count: int) -> Iterator[pd.DataFrame]:
         yield table.iloc[max(0, end - MOST_ROWS) : end + panel.length, units]
 
 
-def experiment(table: pd.DataFrame, length: int, seed: int, cores: int | None) -> dict[str, float]:
+def experiment(table: pd.DataFrame, length: int, seed: int) -> dict[str, float]:
     """Plan on all but the last `length` rows, and try the plan on those."""
+    warnings.simplefilter("ignore", bvs.DataWarning)
+    warnings.simplefilter("ignore", bvs.ConvergenceWarning)  # The chains are short, for speed.
     size = 1 if table.shape[1] <= 4 else SIZES[seed % len(SIZES)]
-    settings: dict[str, Any] = {"random_seed": seed, "progressbar": False, "cores": cores}
+    settings: dict[str, Any] = {"random_seed": seed, "progressbar": False, "cores": 1}
     settings["transform"] = "log" if seed // len(SIZES) % 2 == seed % 2 else None
     plans = bvs.plan_experiment(long(table.iloc[:-length]), *COLUMNS, length, size, **settings)
     best, effect = plans.table.loc[1, ["units", "detectable_effect"]]
@@ -81,15 +85,12 @@ def summary(name: str, rows: list[dict[str, float]]) -> dict[str, Any]:
     return {"panel": name, "cases": len(table), **table.mean(), **medians}
 
 
-def judge(title: str, panels: dict[str, Panel], count: int, cores: int | None) -> None:
+def judge(title: str, panels: dict[str, Panel], count: int, pool: Executor) -> None:
     """Print the figures of some panels, and fail if the plans do not keep their word."""
-    rows = {
-        name: [
-            experiment(table, panel.length, count * place + number, cores)
-            for number, table in enumerate(cases(panel, count))
-        ]
-        for place, (name, panel) in enumerate(panels.items())
-    }
+    rows = {}
+    for place, (name, panel) in enumerate(panels.items()):
+        seeds = range(count * place, count * (place + 1))
+        rows[name] = list(pool.map(experiment, cases(panel, count), repeat(panel.length), seeds))
     overall = summary("all", [row for each in rows.values() for row in each])
     print_table(title, [*(summary(*each) for each in rows.items()), overall])
     found = (overall["rise found"] + overall["fall found"]) / 2
@@ -97,12 +98,12 @@ def judge(title: str, panels: dict[str, Panel], count: int, cores: int | None) -
         raise SystemExit(f"Wrong answer: the stated effects were found {found:.0%} of the time.")
 
 
-def speed(cores: int | None) -> None:
+def speed() -> None:
     """Time a plan for 3 among 200 units, after a small one has loaded the compiled code."""
     rows = []
     for units, days in ((6, 30), (200, 90), (200, 730)):
         history = long(geo(1, units - 1, days - GEO_LENGTH)[0])
-        run = timed(bvs.plan_experiment, history, *COLUMNS, 14, 3, progressbar=False, cores=cores)
+        run = timed(bvs.plan_experiment, history, *COLUMNS, 14, 3, progressbar=False)
         rows.append({"units": units, "days": days, "seconds": run.seconds})
     print_table("A plan for 3 units and 14 days", rows[1:])
 
@@ -110,21 +111,15 @@ def speed(cores: int | None) -> None:
 def main() -> None:
     """Print the figures."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["speed", "held-out", "chosen-on", "geo"])
+    parser.add_argument("parts", nargs="*", default=["speed", "held-out"])
     parser.add_argument("--cases", type=int, default=16, help="the cases from each panel")
-    parser.add_argument("--cores", type=int)
     arguments = parser.parse_args()
-    count, cores = arguments.cases, arguments.cores
-    warnings.simplefilter("ignore", bvs.DataWarning)
-    warnings.simplefilter("ignore", bvs.ConvergenceWarning)  # The chains are short, for speed.
     if "speed" in arguments.parts:
-        speed(cores)
-    for part, panels in (("held-out", HELD_OUT), ("chosen-on", CHOSEN_ON)):
-        if part in arguments.parts:
-            judge(f"Real panels, {part}", panels, count, cores)
-    if "geo" in arguments.parts:
-        rows = [experiment(geo(k)[0], GEO_LENGTH, k, cores) for k in range(3 * count)]
-        print_table("Geo experiments", [summary("21 regions, 90 days", rows)])
+        speed()
+    with workers() as pool:
+        for part, panels in (("held-out", HELD_OUT), ("chosen-on", CHOSEN_ON)):
+            if part in arguments.parts:
+                judge(f"Real panels, {part}", panels, arguments.cases, pool)
 
 
 if __name__ == "__main__":

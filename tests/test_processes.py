@@ -63,6 +63,21 @@ def test_a_script_with_no_guard_gets_the_same_draws_wherever_it_fits(tmp_path):
     assert [place for place, draws in found.items() if draws != found["default"]] == []
 
 
+CHAINS_PROCESSES = """
+import os
+from bvs_pymc.engines.compound.processes import run_in_processes
+from bvs_pymc.support.parallel import Run
+
+tasks = [lambda tick: os.getpid()] * 2
+print(len({os.getpid(), *run_in_processes(tasks, "", Run(cores=2, progressbar=False))}))
+"""
+
+
+def test_chains_get_processes_of_their_own_whatever_pythons_default_start_method(tmp_path):
+    done = run_script(tmp_path, CHAINS_PROCESSES)
+    assert done.stdout.strip() == "3", done.stderr
+
+
 LEFT_COMPILING = """
 import atexit, os, signal, time
 

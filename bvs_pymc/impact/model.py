@@ -35,7 +35,7 @@ MEAN = "the controls' mean"
 _POOLED_ROWS = 300, 200
 """The most rows, before and after the intervention, from which the controls' model is learned."""
 
-_CONTROL_SD, _EXPECTED_CONTROLS, _SLAB_SPREAD = 0.4, 2, 0.5
+_CONTROL_SD, _EXPECTED_CONTROLS, _SLAB_SPREAD = 0.2, 2, 0.5
 """The prior on controls that have a weight of their own, beyond their share in the mean."""
 
 ROUGH_FORECASTS = 1500
@@ -164,7 +164,7 @@ class Counterfactual:
         units = np.c_[columns, gaps][seen].std(axis=0) / y[seen].std()
         # A control's own weight may be larger where the response is much the noisier.
         own = _CONTROL_SD * np.maximum(1, shared.scale / self._pooled.typical_scale)
-        sds = np.maximum(units * np.r_[shared.sds, np.full(len(names), own)], 1e-9)
+        sds = np.maximum(units * np.r_[shared.sds, own * shared.likeness], 1e-9)
         slab = AdaptiveNormalSlab(
             dict(zip([*added, *names], map(rounded, sds), strict=True)),
             {MEAN: loading * units[0]},

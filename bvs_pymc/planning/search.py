@@ -1,6 +1,7 @@
 """The best few sets of units, by the coordinate exchange of optimal design."""
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from bvs_pymc.support.parallel import Tick
 
 _MOST_STARTS, _FEWEST_STARTS, _MEMBERS_IN_ALL = 30, 3, 150
 _MOST_PASSES = 10
+_PAIR_WORK = 4e6
+"""This bounds the sets that differ in two places, times the square of their size."""
 
 type Members = tuple[int, ...]
 
@@ -49,6 +52,19 @@ class Choice(NamedTuple):
         sets[:, place] = others
         return sets[self.affords(sets)]
 
+    def pair_exchanges(self, members: Ints, rng: np.random.Generator) -> Ints:
+        """This set, and affordable ones that differ in two places: a sample, if they are many."""
+        members = np.r_[self.required, np.setdiff1d(members, self.required)]
+        most = int(np.sqrt(_PAIR_WORK) / self.size**2)
+        others = rng.permutation(np.setdiff1d(self.free, members))[:most]
+        pairs = others[np.transpose(np.triu_indices(len(others), 1))]
+        blocks = [members[None]]
+        for places in combinations(range(len(self.required), self.size), 2):
+            blocks.append(np.tile(members, (len(pairs), 1)))
+            blocks[-1][:, places] = pairs
+        sets = np.concatenate(blocks)
+        return sets[self.affords(sets)]
+
 
 def best_sets(
     scores: Callable[[Ints], Floats], choice: Choice, count: int, tick: Tick
@@ -58,28 +74,41 @@ def best_sets(
     From each of several starts, one member at a time gives way to the best unit for its place,
     until none does. The cheapest set must be within the budget.
     """
-    places = range(len(choice.required), choice.size)
-    found = {_members(choice.cheapest): float(scores(choice.cheapest[None])[0])}
+    found: dict[Members, float] = {}
+
+    def best_of(sets: Ints) -> Ints:
+        values = scores(sets)
+        leading = np.argsort(values, kind="stable")[:count]
+        found.update({_members(sets[k]): float(values[k]) for k in leading})
+        return sets[leading[0]]
+
+    def descend(members: Ints) -> None:
+        for _ in range(_MOST_PASSES):
+            before = members
+            for place in places:
+                members = best_of(choice.exchanges(members, place))
+            if np.array_equal(members, before):
+                return
+
+    def best() -> list[Members]:
+        return sorted(found, key=found.__getitem__)[:count]
+
+    places = np.arange(len(choice.required), choice.size)
+    best_of(choice.cheapest[None])
     starts = int(np.clip(_MEMBERS_IN_ALL // choice.size, _FEWEST_STARTS, _MOST_STARTS))
     # The starts only need to be spread out, so the user's seed does not change the short list.
     rng = np.random.default_rng(0)
     for _ in range(starts):
         members = choice.cheapest
-        for place in places:
+        for place in rng.permutation(places):
             sets = choice.exchanges(members, place)
             members = sets[rng.choice(len(sets))]
-        for _ in range(_MOST_PASSES):
-            before = members
-            for place in places:
-                sets = choice.exchanges(members, place)
-                values = scores(sets)
-                leading = np.argsort(values, kind="stable")[:count]
-                found |= {_members(sets[k]): float(values[k]) for k in leading}
-                members = sets[leading[0]]
-            if np.array_equal(members, before):
-                break
+        descend(members)
         tick(1 / starts)
-    return dict(sorted(found.items(), key=lambda entry: entry[1])[:count])
+    # At the budget, a better member may be affordable only if another gives way at the same time.
+    for leader in best() if np.isfinite(choice.budget) else ():
+        descend(best_of(choice.pair_exchanges(np.array(leader), rng)))
+    return {members: found[members] for members in best()}
 
 
 def _members(units: Ints) -> Members:

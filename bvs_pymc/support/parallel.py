@@ -51,11 +51,7 @@ class Run:
     @property
     def workers(self) -> int:
         """The number of threads or processes to use on this machine."""
-        if self.cores is not None:
-            return self.cores
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return self.cores or os.process_cpu_count() or 1
 
     def generators(self, count: int) -> list[np.random.Generator]:
         """Independent streams, one for each task, so that scheduling cannot change a result."""

@@ -218,5 +218,8 @@ def test_the_best_of_many_equal_units_has_its_stated_power():
         # The truth is known here, so the power need not be estimated by counting.
         truth = table.iloc[24:].drop(columns=list(starts)).mean(axis=None)
         outcomes = truth + np.random.default_rng(seed).normal(0, 8**-0.5, 2000)
-        found.append(np.mean(outcomes * (1 + best["detectable_effect"]) > row["predicted_upper"]))
+        change = outcomes * best["detectable_effect"]
+        # A forecast's own error helps to find a rise as much as it hides a fall, so both count.
+        found.append(np.mean(outcomes + change > row["predicted_upper"]))
+        found.append(np.mean(outcomes - change < row["predicted_lower"]))
     assert 0.75 < np.mean(found) < 0.95

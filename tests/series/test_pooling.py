@@ -10,6 +10,7 @@ import bvs_pymc as bvs
 from bvs_pymc.impact.pooling.estimate import PooledModel
 from bvs_pymc.impact.pooling.likelihood import Regression, misfits
 from bvs_pymc.impact.pooling.peers import align
+from bvs_pymc.impact.pooling.priors import shared_regression
 from bvs_pymc.impact.pooling.volatility import Volatility
 
 QUICK = {"random_seed": 1, "progressbar": False, "draws": 200}
@@ -95,6 +96,18 @@ def test_intervals_hold_even_if_the_response_wanders_unlike_its_controls():
 
 
 @pytest.mark.slow
+def test_the_nearest_control_gets_the_widest_prior():
+    data = panel()
+    data["y"] = data["x3"] + np.random.default_rng(1).normal(0, 0.3, len(data))
+    peers = align(data["y"], data.iloc[:, 1:].to_numpy(), np.ones(len(data), dtype=bool), True)
+    model = PooledModel(peers, np.arange(len(data)), [])
+    response = data["y"].where(data.index < 60).to_numpy()
+    mix = model.error_mix(np.ones(20, dtype=bool))
+    likeness = shared_regression(model, peers, response, mix, one_kind=False).likeness
+    assert likeness[3] > 2 * np.delete(likeness, 3).max()
+    assert np.mean(likeness**2) == pytest.approx(1)
+
+
 def test_a_control_that_the_response_follows_still_stands_out():
     data = panel()
     data["x3"] += np.random.default_rng(1).normal(0, 0.7, 80).cumsum()

@@ -15,7 +15,7 @@ _STRANGE = 4.0
 _CLEAR_GAIN = 0.5
 """Matching sds fits a number to each series, and so must lower the log variances by this much."""
 
-_SHRINKAGE, _LEAST_SPREAD = 0.3, 1e-6
+_SHRINKAGE, _LEAST_SPREAD = 1.0, 1e-6
 
 
 class Peers(NamedTuple):

@@ -19,6 +19,9 @@ MOST_FACTORS = 10
 _LEAST_GAIN = 0.1
 """A factor is kept if its prior variance adds this share to the noise along it."""
 
+_NEAREST = 0.1
+"""No control counts as nearer to the response than this share of the median squared distance."""
+
 _OUTSIDE = 2.0
 """The sds, of the prior and of the estimate, beyond which a loading is of another kind."""
 
@@ -42,6 +45,8 @@ class Shared(NamedTuple):
         What makes the mean, and then each factor, from the aligned controls.
     means, sds : (1 + factor,) float
         The normal prior on each coefficient.
+    likeness : (control,) float
+        How near each has kept to the response, with a mean square of 1.
     values : dict
         The sds, in the response's units, and the correlations, about which its priors lie.
     scale : float
@@ -53,6 +58,7 @@ class Shared(NamedTuple):
     weights: Floats
     means: Floats
     sds: Floats
+    likeness: Floats
     values: dict[str, float]
     scale: float
     doubt: float
@@ -76,7 +82,8 @@ def shared_regression(
     seen, count = ~np.isnan(response), len(peers.spreads)
     loading, loading_sd, ridge_sd = model.regression
     ridge_sd *= np.sqrt(len(model.peers.spreads) / count)
-    to_gaps = (np.eye(count) - peers.weights[:, None]) / peers.spreads
+    likeness = _likeness(model, peers, response)
+    to_gaps = (np.eye(count) - peers.weights[:, None]) * likeness / peers.spreads
     # Some directions must be left over, or no single control could add anything.
     most = min(MOST_FACTORS, count - 2, int(seen.sum()) // 2 - 1)
     directions = _directions(ridge_sd * model.whiten(peers.values @ to_gaps), mix, most)
@@ -99,7 +106,21 @@ def shared_regression(
     values = {**model.values, "level_sd": level_sd}
     values |= {name: scale * value for name, value in values.items() if is_sd(name)}
     sds = np.r_[loading_sd, np.full(factors, ridge_sd * scale)]
-    return Shared(weights, np.r_[loading, np.zeros(factors)], sds, values, scale, doubt)
+    means = np.r_[loading, np.zeros(factors)]
+    return Shared(weights, means, sds, likeness, values, scale, doubt)
+
+
+def _likeness(model: PooledModel, peers: Peers, response: Floats) -> Floats:
+    """The inverse of each control's distance from the response, with a mean square of 1.
+
+    One that has kept close to the response is the likeliest to share its later shocks.
+    """
+    seen = ~np.isnan(response)
+    gaps = response[:, None] - peers.values
+    white, _ = model.whiten_with(np.nan_to_num(gaps - gaps[seen].mean(axis=0)), seen, model.values)
+    squares = np.sum(white**2, axis=0) + ROUNDING * np.mean(peers.spreads**2)
+    shares = (squares + _NEAREST * np.median(squares)) ** -0.5
+    return shares / np.sqrt(np.mean(shares**2))
 
 
 def _directions(gaps: Floats, mix: Floats, most: int) -> Floats:
