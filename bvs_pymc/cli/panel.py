@@ -124,7 +124,9 @@ def _tables(result: PanelImpact, longest: int) -> dict[str, Table]:
     after, before = by_time[by_time.index >= 0], by_time[by_time.index < 0]
     each = {unit: result.series(unit).rename(index=show) for unit in by_unit.index}
     series = pd.concat(each, names=["unit", "time"])
-    inclusion = result.inclusion.rename_axis("unit").stack().to_frame("inclusion")
+    inclusion = (
+        result.inclusion.rename_axis(index="unit", columns="control").stack().to_frame("inclusion")
+    )
     tables = {
         **effect_tables(result),
         "by_unit": Table(

@@ -122,7 +122,7 @@ class ExperimentPlans(Printed):
             f"{self._effect(rank)} with {size} unit{'s' * (size > 1)} for {_times(length)}"
             for rank, size, length in others[["size", "length"]].itertuples()
         ]
-        return [f"The best of the other designs detect {'; '.join(clauses)}."] * bool(clauses)
+        return [f"At other sizes or lengths, the best plans detect {'; '.join(clauses)}."] * bool(clauses)
 
     def _describe_method(self) -> str:
         chosen, judged = (
