@@ -3,6 +3,7 @@
 from itertools import count
 
 import numpy as np
+import pytest
 from support import fit, simulated
 
 import bvs_pymc as bvs
@@ -27,5 +28,6 @@ def test_in_an_ordered_probit(monkeypatch):
     check_errors(model, monkeypatch, integration, "integrate_batch")
 
 
+@pytest.mark.slow
 def test_in_a_time_series(monkeypatch):
     check_errors(bvs.BSTS("y ~ .", DATA), monkeypatch, series, "_replicate")

@@ -12,6 +12,7 @@ def length(result):
     return result.posterior.draws.value["gamma"].shape[1]
 
 
+@pytest.mark.slow
 def test_a_clear_answer_stops_sooner_than_a_doubtful_one(cystfibr):
     clear = fit(bvs.Linear("y ~ .", simulated(25, 2, (3.0, 3.0))), "compound")
     model = bvs.Linear("pemax ~ .", cystfibr)
@@ -23,6 +24,7 @@ def test_a_clear_answer_stops_sooner_than_a_doubtful_one(cystfibr):
 
 
 @pytest.mark.parametrize(("method", "limit"), [("gibbs", 8000), ("compound", 10_240)])
+@pytest.mark.slow
 def test_a_run_that_is_never_precise_enough_stops_at_the_limit(monkeypatch, method, limit):
     monkeypatch.setattr(stopping, "WANTED_ERROR", 0.0)
     model = bvs.Linear("y ~ .", simulated(25, 2, (0.4,)))

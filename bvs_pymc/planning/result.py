@@ -122,7 +122,8 @@ class ExperimentPlans(Printed):
             f"{self._effect(rank)} with {size} unit{'s' * (size > 1)} for {_times(length)}"
             for rank, size, length in others[["size", "length"]].itertuples()
         ]
-        return [f"At other sizes or lengths, the best plans detect {'; '.join(clauses)}."] * bool(clauses)
+        text = f"At other sizes or lengths, the best plans detect {'; '.join(clauses)}."
+        return [text] * bool(clauses)
 
     def _describe_method(self) -> str:
         chosen, judged = (

@@ -48,6 +48,7 @@ def test_a_rounded_total_in_every_order(slab, always, monkeypatch):
         assert_agrees(fit(model, "gibbs"), exact)
 
 
+@pytest.mark.slow
 def test_a_rounded_total_by_the_compound_route():
     model = bvs.Linear("y ~ big + total + small + other", rounded_total())
     result = fit(model, "compound")

@@ -84,6 +84,7 @@ def test_the_pruned_model(model):
 
 
 @pytest.mark.parametrize("method", ["exact", "gibbs"])
+@pytest.mark.slow
 def test_intervals_cover_at_their_rate(method):
     rng, held, trials = np.random.default_rng(0), [], 250
     priors = {"slab": bvs.NormalSlab(1.0), "noise": bvs.HalfNormalNoise(2.0), "standardize": False}

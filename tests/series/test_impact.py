@@ -79,6 +79,7 @@ def test_a_known_effect(data, method):
     assert (series["predicted_upper"] - series["predicted_lower"]).min() > 3.5
 
 
+@pytest.mark.slow
 def test_intervals_cover_at_their_rate(simulate):
     # The rate is exact only if the prior is right about the level, so its true sd is given. The
     # default allows for a level that wanders more, and then covers about 91% of these series.
