@@ -24,7 +24,7 @@ NAMES = (
     "scale",
 )
 
-ARGUMENTS = {"glm": ["quick"], "credible_sets": ["150"]}
+ARGUMENTS = {"glm": ["quick"]}
 """Those with which the manual's figures were made."""
 
 
