@@ -93,14 +93,14 @@ def best_sets(
     def best() -> list[Members]:
         return sorted(found, key=found.__getitem__)[:count]
 
-    places = np.arange(len(choice.required), choice.size)
+    places = range(len(choice.required), choice.size)
     best_of(choice.cheapest[None])
     starts = int(np.clip(_MEMBERS_IN_ALL // choice.size, _FEWEST_STARTS, _MOST_STARTS))
     # The starts only need to be spread out, so the user's seed does not change the short list.
     rng = np.random.default_rng(0)
     for _ in range(starts):
         members = choice.cheapest
-        for place in rng.permutation(places):
+        for place in rng.permutation(places).tolist():
             sets = choice.exchanges(members, place)
             members = sets[rng.choice(len(sets))]
         descend(members)
