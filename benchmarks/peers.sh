@@ -5,12 +5,11 @@ set -eu
 
 peers=${BVS_PEERS:-$(cd "$(dirname "$0")" && pwd)/.peers}
 
-conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-    echo "The peers need micromamba, mamba or conda on the PATH." >&2
-    exit 1
-}
-
 create() {
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+        echo "The peers need micromamba, mamba or conda on the PATH." >&2
+        exit 1
+    }
     "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
